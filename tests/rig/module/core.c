@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Machine selection, /dev/traffic and the MMIO window. For the rig's QEMU guest only. */
+#include <linux/irq.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/uaccess.h>
+#include "rig.h"
+
+#define LINE_BYTES     64
+#define IVSHMEM_VENDOR 0x1af4
+#define IVSHMEM_DEVICE 0x1110
+#define IVSHMEM_BAR    2
+
+DEFINE_RAW_SPINLOCK(rig_lock);
+
+static const struct rig_machine *const machines[] = {
+#ifdef CONFIG_X86
+	&rig_haswell_client, &rig_skylake_server, &rig_sapphire_rapids, &rig_cxl_device, &rig_amd_zen4,
+#else
+	&rig_neoverse_n1,
+#endif
+};
+static const struct rig_machine *model;
+
+static char *machine = "";
+module_param(machine, charp, 0444);
+
+u64 rig_share(u64 lines, u32 all, u32 selected)
+{
+	unsigned int parts = hweight32(all);
+	u64 sum;
+
+	if (!parts)
+		return 0;
+	sum = lines / parts * hweight32(all & selected);
+	/* The remainder goes to the lowest sub-event. */
+	return selected & all & -all ? sum + lines % parts : sum;
+}
+
+void __iomem *rig_mmio_window(phys_addr_t *base)
+{
+	struct pci_dev *dev = pci_get_device(IVSHMEM_VENDOR, IVSHMEM_DEVICE, NULL);
+	resource_size_t size;
+	u16 command;
+
+	if (!dev)
+		return NULL;
+	size = pci_resource_len(dev, IVSHMEM_BAR);
+	if (!*base)
+		*base = pci_resource_start(dev, IVSHMEM_BAR);
+	pci_read_config_word(dev, PCI_COMMAND, &command);
+	pci_write_config_word(dev, PCI_COMMAND, command & ~PCI_COMMAND_MEMORY);
+	pci_write_config_dword(dev, PCI_BASE_ADDRESS_2, lower_32_bits(*base));
+	pci_write_config_dword(dev, PCI_BASE_ADDRESS_3, upper_32_bits(*base));
+	pci_write_config_word(dev, PCI_COMMAND, command | PCI_COMMAND_MEMORY);
+	/* The kernel forgets the device; QEMU keeps decoding its memory. */
+	pci_stop_and_remove_bus_device_locked(dev);
+	pci_dev_put(dev);
+	return ioremap(*base, size);
+}
+
+static void irq_ignore(struct irq_data *data)
+{
+}
+
+static int irq_accept_affinity(struct irq_data *data, const struct cpumask *mask, bool force)
+{
+	irq_data_update_effective_affinity(data, mask);
+	return IRQ_SET_MASK_OK;
+}
+
+int rig_soft_irq(void)
+{
+	static struct irq_chip chip = {
+		.name = "rig",
+		.irq_mask = irq_ignore,
+		.irq_unmask = irq_ignore,
+		.irq_set_affinity = irq_accept_affinity,
+	};
+	int irq = irq_alloc_desc_from(1, NUMA_NO_NODE);
+
+	if (irq >= 0) {
+		irq_set_chip_and_handler(irq, &chip, handle_simple_irq);
+		irq_clear_status_flags(irq, IRQ_NOREQUEST);
+	}
+	return irq;
+}
+
+/* "TIER SOCKET CHANNEL BYTES_READ BYTES_WRITTEN", one record per write(). */
+static ssize_t traffic_write(struct file *file, const char __user *user, size_t size, loff_t *pos)
+{
+	static const char *const tiers[RIG_TIERS] = { "dram", "cxl" };
+	char line[128] = {}, *rest, *word[5];
+	struct rig_traffic t;
+	unsigned long flags;
+	int tier, i;
+
+	if (size >= sizeof(line))
+		return -EINVAL;
+	if (copy_from_user(line, user, size))
+		return -EFAULT;
+	rest = strim(line);
+	for (i = 0; i < ARRAY_SIZE(word); i++) {
+		word[i] = strsep(&rest, " ");
+		if (!word[i])
+			return -EINVAL;
+	}
+	tier = match_string(tiers, RIG_TIERS, word[0]);
+	if (rest || tier < 0 || kstrtouint(word[1], 10, &t.socket) || kstrtouint(word[2], 10, &t.channel) ||
+	    kstrtou64(word[3], 10, &t.reads) || kstrtou64(word[4], 10, &t.writes) || t.reads % LINE_BYTES ||
+	    t.writes % LINE_BYTES)
+		return -EINVAL;
+	if (t.socket >= model->sockets || t.channel >= model->channels[tier])
+		return -ENXIO;
+	t.tier = tier;
+	t.reads /= LINE_BYTES;
+	t.writes /= LINE_BYTES;
+
+	raw_spin_lock_irqsave(&rig_lock, flags);
+	model->count(&t);
+	raw_spin_unlock_irqrestore(&rig_lock, flags);
+	return size;
+}
+
+static const struct file_operations traffic_ops = { .owner = THIS_MODULE, .write = traffic_write };
+static struct miscdevice traffic_device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "traffic",
+	.fops = &traffic_ops,
+	.mode = 0222,
+};
+
+static int __init rig_init(void)
+{
+	for (int i = 0; i < ARRAY_SIZE(machines); i++)
+		if (!strcmp(machines[i]->name, machine))
+			model = machines[i];
+	if (!model)
+		return -ENODEV;
+	return model->init() ?: misc_register(&traffic_device);
+}
+module_init(rig_init);
+
+MODULE_DESCRIPTION("Emulated memory-traffic counters for the memtraffic test rig");
+MODULE_LICENSE("Dual MIT/GPL");
+MODULE_IMPORT_NS(CXL);

@@ -100,14 +100,17 @@ build_module() {
 	kbuild
 }
 
-# Compiles an unmodified driver from Debian's source as a module.
-build_driver() {
+# A copy of the kernel's modules, plus drivers compiled unmodified from Debian's source.
+build_drivers() {
 	cp -r "$common/source" build
-	echo "obj-m := ${from_source%.c}.o" >build/Kbuild
+	echo "obj-m := ${from_source[*]/%.c/.o}" >build/Kbuild
 	kbuild
+	mkdir -p "lib/modules/$release"
+	cp -r "$kernel/lib/modules/$release"/{kernel,modules.*} ./*.ko "lib/modules/$release"
+	quietly depmod -b . "$release"
 }
 
-# Sets release, kernel, userland, module and driver.
+# Sets release, and the directories kernel, userland, model (holds rig.ko) and modules (holds lib/modules).
 prepare_cache() {
 	common=$cache/common-$debian-$series
 	cached "$common" fetch_common
@@ -116,8 +119,10 @@ prepare_cache() {
 	cached "$kernel" fetch_kernel
 	userland=$cache/userland-$debian-$arch
 	[[ $arch == amd64 ]] || cached "$userland" fetch_userland
-	module=$cache/module-$release-$(cat "$rig"/module/* | fingerprint)
-	cached "$module" build_module
-	driver=$cache/driver-$release-$(basename "$from_source" .c)
-	[[ -z $from_source ]] || cached "$driver" build_driver
+	model=$cache/module-$release-$(cat "$rig"/module/* | fingerprint)
+	cached "$model" build_module
+	modules=$kernel
+	((${#from_source[@]})) || return 0
+	modules=$cache/drivers-$release-$(fingerprint <<<"$kept_modules ${from_source[*]}")
+	cached "$modules" build_drivers
 }

@@ -6,7 +6,6 @@
 #include <linux/uaccess.h>
 #include "rig.h"
 
-#define LINE_BYTES     64
 #define IVSHMEM_VENDOR 0x1af4
 #define IVSHMEM_DEVICE 0x1110
 #define IVSHMEM_BAR    2
@@ -15,27 +14,17 @@ DEFINE_RAW_SPINLOCK(rig_lock);
 
 static const struct rig_machine *const machines[] = {
 #ifdef CONFIG_X86
-	&rig_haswell_client, &rig_skylake_server, &rig_sapphire_rapids, &rig_cxl_device, &rig_amd_zen4,
+	&rig_haswell_client, &rig_alderlake_client, &rig_skylake_server, &rig_icelake_server, &rig_sapphire_rapids,
+	&rig_granite_rapids, &rig_cxl_device,	    &rig_amd_zen3,	 &rig_amd_zen4,
 #else
 	&rig_neoverse_n1,
+	&rig_grace,
 #endif
 };
 static const struct rig_machine *model;
 
 static char *machine = "";
 module_param(machine, charp, 0444);
-
-u64 rig_share(u64 lines, u32 all, u32 selected)
-{
-	unsigned int parts = hweight32(all);
-	u64 sum;
-
-	if (!parts)
-		return 0;
-	sum = lines / parts * hweight32(all & selected);
-	/* The remainder goes to the lowest sub-event. */
-	return selected & all & -all ? sum + lines % parts : sum;
-}
 
 void __iomem *rig_mmio_window(phys_addr_t *base)
 {
@@ -86,35 +75,61 @@ int rig_soft_irq(void)
 	return irq;
 }
 
-/* "TIER SOCKET CHANNEL BYTES_READ BYTES_WRITTEN", one record per write(). */
+static bool take_number(char **rest, u64 *number)
+{
+	return *rest && !kstrtou64(strsep(rest, " "), 10, number);
+}
+
+/* "dram|cxl SOCKET CHANNEL BYTES_READ BYTES_WRITTEN" or "commands SOCKET CHANNEL ACTIVATES PRECHARGES REFRESHES". */
+static int parse_record(char *rest, struct rig_traffic *t)
+{
+	static const struct {
+		const char *name;
+		enum rig_tier tier;
+		enum rig_kind first, last;
+		unsigned int unit;
+	} records[] = {
+		{ "dram", RIG_DRAM, RIG_READS, RIG_WRITES, RIG_LINE_BYTES },
+		{ "cxl", RIG_CXL, RIG_READS, RIG_WRITES, RIG_LINE_BYTES },
+		{ "commands", RIG_DRAM, RIG_ACTIVATES, RIG_REFRESHES, 1 },
+	};
+	const char *name = strsep(&rest, " ");
+	u64 socket, channel;
+	int r = 0;
+
+	while (strcmp(records[r].name, name))
+		if (++r == ARRAY_SIZE(records))
+			return -EINVAL;
+	if (!take_number(&rest, &socket) || !take_number(&rest, &channel))
+		return -EINVAL;
+	for (int kind = records[r].first; kind <= records[r].last; kind++) {
+		if (!take_number(&rest, &t->amount[kind]) || t->amount[kind] % records[r].unit)
+			return -EINVAL;
+		t->amount[kind] /= records[r].unit;
+	}
+	if (rest)
+		return -EINVAL;
+	t->tier = records[r].tier;
+	t->socket = socket;
+	t->channel = channel;
+	return socket < model->sockets && channel < model->channels[t->tier] ? 0 : -ENXIO;
+}
+
+/* One record per write(). */
 static ssize_t traffic_write(struct file *file, const char __user *user, size_t size, loff_t *pos)
 {
-	static const char *const tiers[RIG_TIERS] = { "dram", "cxl" };
-	char line[128] = {}, *rest, *word[5];
-	struct rig_traffic t;
+	struct rig_traffic t = {};
+	char line[128] = {};
 	unsigned long flags;
-	int tier, i;
+	int err;
 
 	if (size >= sizeof(line))
 		return -EINVAL;
 	if (copy_from_user(line, user, size))
 		return -EFAULT;
-	rest = strim(line);
-	for (i = 0; i < ARRAY_SIZE(word); i++) {
-		word[i] = strsep(&rest, " ");
-		if (!word[i])
-			return -EINVAL;
-	}
-	tier = match_string(tiers, RIG_TIERS, word[0]);
-	if (rest || tier < 0 || kstrtouint(word[1], 10, &t.socket) || kstrtouint(word[2], 10, &t.channel) ||
-	    kstrtou64(word[3], 10, &t.reads) || kstrtou64(word[4], 10, &t.writes) || t.reads % LINE_BYTES ||
-	    t.writes % LINE_BYTES)
-		return -EINVAL;
-	if (t.socket >= model->sockets || t.channel >= model->channels[tier])
-		return -ENXIO;
-	t.tier = tier;
-	t.reads /= LINE_BYTES;
-	t.writes /= LINE_BYTES;
+	err = parse_record(strim(line), &t);
+	if (err)
+		return err;
 
 	raw_spin_lock_irqsave(&rig_lock, flags);
 	model->count(&t);

@@ -7,13 +7,21 @@
 #include <linux/pci.h>
 #include <linux/spinlock.h>
 
-enum rig_tier { RIG_DRAM, RIG_CXL, RIG_TIERS };
+#define RIG_LINE_BYTES 64
 
-/* One write to /dev/traffic, already range-checked, in 64-byte lines. */
+enum rig_tier { RIG_DRAM, RIG_CXL, RIG_TIERS };
+enum rig_kind { RIG_READS, RIG_WRITES, RIG_ACTIVATES, RIG_PRECHARGES, RIG_REFRESHES, RIG_KINDS };
+
+/* One write to /dev/traffic, already range-checked: 64-byte lines, or DRAM commands. */
 struct rig_traffic {
 	enum rig_tier tier;
 	unsigned int socket, channel;
-	u64 reads, writes;
+	union {
+		u64 amount[RIG_KINDS];
+		struct {
+			u64 reads, writes;
+		};
+	};
 };
 
 struct rig_machine {
@@ -24,11 +32,26 @@ struct rig_machine {
 	void (*count)(const struct rig_traffic *t); /* called with rig_lock held */
 };
 
-extern const struct rig_machine rig_haswell_client, rig_skylake_server, rig_sapphire_rapids, rig_cxl_device,
-	rig_amd_zen4, rig_neoverse_n1;
+extern const struct rig_machine rig_haswell_client, rig_alderlake_client, rig_skylake_server, rig_icelake_server,
+	rig_sapphire_rapids, rig_granite_rapids, rig_cxl_device, rig_amd_zen3, rig_amd_zen4, rig_neoverse_n1, rig_grace;
 
 /* Orders injection against trapped (PCI config and MSR) register accesses. */
 extern raw_spinlock_t rig_lock;
+
+/* ---- Events and counters ---- */
+
+/* One contribution to an event. A table may have several rows with one code, and ends with an empty row. */
+struct rig_event {
+	u16 code;
+	enum rig_kind kind;
+	u8 parts;    /* unit mask bits over which the amount is spread; 0: the mask is ignored */
+	u8 lanes;    /* further bits over which each part is spread again, such as pseudo-channels */
+	u8 quarters; /* a bit for each quarter of the amount that the event sees; 0: all */
+	u8 counters; /* a bit for each counter on which it works; 0: all */
+	u8 factor;   /* counts per line; 0: one */
+	u64 umask;   /* the only unit mask that works; 0: any */
+	enum rig_tier tier;
+};
 
 /*
  * The part of `lines` that the sub-events in `selected` see, when the lines are spread evenly
@@ -36,14 +59,25 @@ extern raw_spinlock_t rig_lock;
  */
 u64 rig_share(u64 lines, u32 all, u32 selected);
 
-/* Adds to a counter held in the MMIO window, wrapping at `bits`. */
-static inline void rig_add_mmio(void __iomem *counter, u64 n, unsigned int bits)
-{
-	if (bits <= 32)
-		writel(readl(counter) + n, counter);
-	else
-		writeq((readq(counter) + n) & GENMASK_ULL(bits - 1, 0), counter);
-}
+/* How far `t` advances counter `n` when that is set to `code` and `umask`. */
+u64 rig_event_count(const struct rig_event *events, const struct rig_traffic *t, int n, u32 code, u64 umask);
+
+/* The layout of an Intel counter unit. Offsets are in bytes, and counters are 8 bytes apart. */
+struct rig_box {
+	unsigned int counters, bits;
+	unsigned int box_ctl, ctl, ctl_size, ctr;
+	u32 freeze;  /* in the box control */
+	u32 enable;  /* in a counter control; 0: setting an event starts it */
+	u32 filters; /* further control bits that are not modelled: with any of them set, nothing counts */
+	const struct rig_event *events;
+};
+
+void rig_box_count(const struct rig_box *box, void __iomem *registers, const struct rig_traffic *t);
+
+/* Adds to a counter, wrapping at `bits`. */
+void rig_add_mmio(void __iomem *counter, u64 n, unsigned int bits);
+
+/* ---- Devices ---- */
 
 /* Moves QEMU's ivshmem BAR to `*base` (0: leave it and report where), hides the device, maps it. */
 void __iomem *rig_mmio_window(phys_addr_t *base);
@@ -71,6 +105,8 @@ struct rig_pci {
 #define RIG_CFG64(fn, reg) ((fn)->qwords[(reg) / 8])
 
 struct rig_pci *rig_pci_add(u8 bus, u8 slot, u8 func, u16 vendor, u16 device);
+/* Gives the function a designated vendor-specific capability, as its only extended one. */
+void rig_pci_add_dvsec(struct rig_pci *fn, u16 vendor, u16 id);
 /* Lets the kernel enumerate a bus. Bus 0 keeps QEMU's devices where no function was added. */
 int rig_pci_publish(u8 bus, int numa_node);
 
@@ -88,5 +124,30 @@ struct rig_cpu_hooks {
 };
 
 int rig_cpu_hook(const struct rig_cpu_hooks *hooks);
+
+/* ---- Shared by the Xeon models ---- */
+
+#define XEON_SOCKETS 2
+/* The MMIO window is above 4 GiB so that truncated addresses fail. Offsets are within a socket's span. */
+#define XEON_WINDOW		0xf000000000ull
+#define XEON_SOCKET_SPAN	SZ_8M
+#define XEON_CONTROLLER(m)	(0x80000 * (m))
+#define XEON_FIRST_CHANNEL	0x22800	 /* within a controller */
+#define XEON_FABRIC		0x100000 /* the SCF BAR */
+#define XEON_UNCORE_BUS(socket) (0x7e + 0x80 * (socket))
+
+/* Adds a UBOX. Field p of `map`, three bits wide, is the node id of package p. */
+void rig_xeon_add_ubox(u8 bus, u8 slot, u16 device, u32 node_id, u32 map);
+#define XEON_IDENTITY_MAP 076543210
+
+/* Maps the window and publishes each socket's UBOX, with the function beside it that holds the BARs. */
+int rig_xeon_init_mmio(u16 ubox_device);
+void __iomem *rig_xeon_registers(unsigned int socket);
+
+/* The MSRs that every Xeon model has. */
+u64 *rig_xeon_msr(unsigned int socket, u32 index);
+
+/* The function of the CXL memory device on a port, created on first use. NULL on failure. */
+struct pci_dev *rig_cxl_function(unsigned int socket, unsigned int port);
 
 #endif

@@ -1,34 +1,46 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Skylake-SP: 2 sockets x 6 channels, each with four 48-bit counters in PCI config space. */
+#include <linux/module.h>
 #include "rig.h"
 
-#define SOCKETS	 2
 #define CHANNELS 6
 #define COUNTERS 4
 
-#define UBOX_ID	      0x2014
-#define UBOX_NODE_ID  0xc0
-#define UBOX_NODE_MAP 0xd4
-#define M2M_ID	      0x2066
+#define UBOX_ID	    0x2014
+#define M2M_ID	    0x2066
+#define SWAPPED_MAP 076543201
 
 #define CTR(n)	       (0xa0 + 8 * (n))
 #define CTL(n)	       (0xd8 + 4 * (n))
 #define CTL_RESET      BIT(17)
-#define CTL_ENABLE     BIT(22)
-#define CTL_FILTERS    (BIT(18) | GENMASK(31, 23)) /* edge, invert, threshold */
 #define BOX_CTL	       0xf4
 #define BOX_RESET_CTLS BIT(0)
 #define BOX_RESET_CTRS BIT(1)
-#define BOX_FREEZE     BIT(8)
 
-#define CAS_COUNT  0x04
-#define CAS_READS  0x03
-#define CAS_WRITES 0x0c
+static bool swap_sockets;
+module_param(swap_sockets, bool, 0444);
+MODULE_PARM_DESC(swap_sockets, "Give socket 1 the lower buses, and let only the UBOX's map say so");
 
-#define MSR_PLATFORM 0xce
+static const struct rig_event events[] = {
+	{ 0x01, RIG_ACTIVATES, 0x0b }, { 0x02, RIG_PRECHARGES, 0x03 }, { 0x04, RIG_READS, 0x03 },
+	{ 0x04, RIG_WRITES, 0x0c },    { 0x05, RIG_REFRESHES, 0x06 },  {},
+};
 
-static const u8 ubox_bus[SOCKETS] = { 0x00, 0x80 };
-static const u8 imc_bus[SOCKETS] = { 0x3a, 0xae };
+static const struct rig_box imc_box = {
+	.counters = COUNTERS,
+	.bits = 48,
+	.box_ctl = BOX_CTL,
+	.ctl = CTL(0),
+	.ctl_size = 4,
+	.ctr = CTR(0),
+	.freeze = BIT(8),
+	.enable = BIT(22),
+	.events = events,
+};
+
+/* By node id. */
+static const u8 ubox_bus[XEON_SOCKETS] = { 0x00, 0x80 };
+static const u8 imc_bus[XEON_SOCKETS] = { 0x3a, 0xae };
 static const struct {
 	u8 slot, func;
 	u16 id;
@@ -36,7 +48,7 @@ static const struct {
 	{ 10, 2, 0x2042 }, { 10, 6, 0x2046 }, { 11, 2, 0x204a },
 	{ 12, 2, 0x2042 }, { 12, 6, 0x2046 }, { 13, 2, 0x204a },
 };
-static struct rig_pci *imc[SOCKETS][CHANNELS];
+static struct rig_pci *imc[XEON_SOCKETS][CHANNELS];
 
 static void imc_written(struct rig_pci *fn, unsigned int reg)
 {
@@ -51,61 +63,40 @@ static void imc_written(struct rig_pci *fn, unsigned int reg)
 	RIG_CFG32(fn, BOX_CTL) &= ~(BOX_RESET_CTLS | BOX_RESET_CTRS);
 }
 
-/* The kernel needs no MSR here. PCM divides by the nominal frequency. */
-static u64 *msr(unsigned int socket, u32 index)
+static int add_node(int id)
 {
-	static u64 platform_info = 21 << 8;
+	const int socket = id ^ swap_sockets, numa_node = swap_sockets ? NUMA_NO_NODE : socket;
 
-	return index == MSR_PLATFORM ? &platform_info : NULL;
+	rig_xeon_add_ubox(ubox_bus[id], 8, UBOX_ID, id, swap_sockets ? SWAPPED_MAP : XEON_IDENTITY_MAP);
+	for (int m = 0; m < 2; m++)
+		rig_pci_add(imc_bus[id], 8 + m, 0, PCI_VENDOR_ID_INTEL, M2M_ID);
+	for (int c = 0; c < CHANNELS; c++) {
+		struct rig_pci *fn = rig_pci_add(imc_bus[id], imc_address[c].slot, imc_address[c].func,
+						 PCI_VENDOR_ID_INTEL, imc_address[c].id);
+
+		fn->rw_start = CTR(0);
+		fn->rw_end = BOX_CTL + 4;
+		fn->written = imc_written;
+		imc[socket][c] = fn;
+	}
+	return rig_pci_publish(ubox_bus[id], numa_node) ?: rig_pci_publish(imc_bus[id], numa_node);
 }
 
 static int init(void)
 {
-	static const struct rig_cpu_hooks hooks = { .msr = msr };
+	static const struct rig_cpu_hooks hooks = { .msr = rig_xeon_msr };
 
-	for (int s = 0; s < SOCKETS; s++) {
-		struct rig_pci *ubox = rig_pci_add(ubox_bus[s], 8, 0, PCI_VENDOR_ID_INTEL, UBOX_ID);
-		int err;
-
-		RIG_CFG32(ubox, UBOX_NODE_ID) = s;
-		RIG_CFG32(ubox, UBOX_NODE_MAP) = 076543210; /* 3 bits per package: identity */
-		for (int m = 0; m < 2; m++)
-			rig_pci_add(imc_bus[s], 8 + m, 0, PCI_VENDOR_ID_INTEL, M2M_ID);
-		for (int c = 0; c < CHANNELS; c++) {
-			imc[s][c] = rig_pci_add(imc_bus[s], imc_address[c].slot, imc_address[c].func,
-						PCI_VENDOR_ID_INTEL, imc_address[c].id);
-			imc[s][c]->rw_start = CTR(0);
-			imc[s][c]->rw_end = BOX_CTL + 4;
-			imc[s][c]->written = imc_written;
-		}
-		err = rig_pci_publish(ubox_bus[s], s) ?: rig_pci_publish(imc_bus[s], s);
-		if (err)
-			return err;
-	}
-	return rig_cpu_hook(&hooks);
+	return add_node(0) ?: add_node(1) ?: rig_cpu_hook(&hooks);
 }
 
 static void count(const struct rig_traffic *t)
 {
-	struct rig_pci *fn = imc[t->socket][t->channel];
-
-	if (RIG_CFG32(fn, BOX_CTL) & BOX_FREEZE)
-		return;
-	for (int n = 0; n < COUNTERS; n++) {
-		u32 ctl = RIG_CFG32(fn, CTL(n));
-		u8 event = ctl, umask = ctl >> 8;
-
-		if (!(ctl & CTL_ENABLE) || ctl & CTL_FILTERS || event != CAS_COUNT)
-			continue;
-		RIG_CFG64(fn, CTR(n)) +=
-			rig_share(t->reads, CAS_READS, umask) + rig_share(t->writes, CAS_WRITES, umask);
-		RIG_CFG64(fn, CTR(n)) &= GENMASK_ULL(47, 0);
-	}
+	rig_box_count(&imc_box, (void __force __iomem *)imc[t->socket][t->channel]->bytes, t);
 }
 
 const struct rig_machine rig_skylake_server = {
 	.name = "skylake-server",
-	.sockets = SOCKETS,
+	.sockets = XEON_SOCKETS,
 	.channels = { [RIG_DRAM] = CHANNELS },
 	.init = init,
 	.count = count,

@@ -112,10 +112,10 @@ build_drivers() {
 
 # Sets release, and the directories kernel, userland, model (holds rig.ko) and modules (holds lib/modules).
 prepare_cache() {
-	common=$cache/common-$debian-$series
+	common=$cache/common-$debian-$series-$(fingerprint <<<"${source_parts[*]}")
 	cached "$common" fetch_common
 	release=$(<"$common/release")-$arch
-	kernel=$cache/kernel-$release-$(fingerprint <<<"$kept_modules")
+	kernel=$cache/kernel-$release-$(fingerprint <<<"$common $kept_modules")
 	cached "$kernel" fetch_kernel
 	userland=$cache/userland-$debian-$arch
 	[[ $arch == amd64 ]] || cached "$userland" fetch_userland
@@ -123,6 +123,6 @@ prepare_cache() {
 	cached "$model" build_module
 	modules=$kernel
 	((${#from_source[@]})) || return 0
-	modules=$cache/drivers-$release-$(fingerprint <<<"$kept_modules ${from_source[*]}")
+	modules=$cache/drivers-$release-$(fingerprint <<<"$kernel ${from_source[*]}")
 	cached "$modules" build_drivers
 }

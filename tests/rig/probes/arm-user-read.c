@@ -27,9 +27,9 @@ int main(int argc, char** argv) {
         .config = argc > 1 ? strtoul(argv[1], NULL, 0) : 0x11,
         .config1 = 2,  // ask for user-space access
     };
-    int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+    int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
     if (fd < 0) return perror("perf_event_open"), 1;
-    volatile struct perf_event_mmap_page* page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+    volatile struct perf_event_mmap_page* page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED) return perror("mmap"), 1;
     if (!page->cap_user_rdpmc || !page->index) return puts("no user access"), 1;
 

@@ -12,7 +12,7 @@ int main(void) {
     if (pread(config, &mchbar, sizeof mchbar, 0x48) != sizeof mchbar) return perror("read MCHBAR"), 1;
     int mem = open("/dev/mem", O_RDONLY | O_SYNC);
     if (mem < 0) return perror("open /dev/mem"), 1;
-    volatile uint32_t* page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, mem, (mchbar & ~0xfffull) + 0x5000);
+    volatile uint32_t* page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, mem, (off_t)(mchbar & ~0xfffull) + 0x5000);
     if (page == MAP_FAILED) return perror("mmap /dev/mem"), 1;
     printf("%u %u\n", page[0x50 / 4], page[0x54 / 4]);
 }

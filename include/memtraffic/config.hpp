@@ -1,0 +1,72 @@
+// Build switches, and the only place that names a compiler extension.
+#pragma once
+
+#define MEMTRAFFIC_VERSION_MAJOR 0
+#define MEMTRAFFIC_VERSION_MINOR 1
+#define MEMTRAFFIC_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define MEMTRAFFIC_COLD __attribute__((cold, noinline))
+#define MEMTRAFFIC_NOINLINE __attribute__((noinline))
+#define MEMTRAFFIC_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
+#define MEMTRAFFIC_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
+#define MEMTRAFFIC_EMITTED inline __attribute__((used))
+// Makes the compiler assume that the object at `address` is read and written here.
+#define MEMTRAFFIC_ESCAPE(address) __asm__ __volatile__("" : : "r"(address) : "memory")
+#else
+#define MEMTRAFFIC_COLD __declspec(noinline)
+#define MEMTRAFFIC_NOINLINE __declspec(noinline)
+#define MEMTRAFFIC_LIKELY(condition) static_cast<bool>(condition)
+#define MEMTRAFFIC_UNLIKELY(condition) static_cast<bool>(condition)
+#define MEMTRAFFIC_EMITTED
+#define MEMTRAFFIC_ESCAPE(address)                                       \
+    do {                                                                 \
+        [[maybe_unused]] const volatile void* volatile seen = (address); \
+    } while (false)
+#endif
+
+#if defined(__GNUC__) && !defined(_WIN32)
+#define MEMTRAFFIC_EXPORTED __attribute__((visibility("default")))
+#define MEMTRAFFIC_MODULE_LOCAL __attribute__((visibility("hidden")))
+#define MEMTRAFFIC_WEAK_ALIAS_OF(symbol) __attribute__((weakref(symbol)))
+#else
+#define MEMTRAFFIC_EXPORTED
+#define MEMTRAFFIC_MODULE_LOCAL
+#endif
+
+// GCC warns that an empty std::optional's value is uninitialised even where it has been checked.
+#if defined(__GNUC__) && !defined(__clang__)
+#define MEMTRAFFIC_BEGIN_DEFINITIONS \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wmaybe-uninitialized\"")
+#define MEMTRAFFIC_END_DEFINITIONS _Pragma("GCC diagnostic pop")
+#else
+#define MEMTRAFFIC_BEGIN_DEFINITIONS
+#define MEMTRAFFIC_END_DEFINITIONS
+#endif
+
+// Marks the definition of a function that the front headers only declare.
+#if defined(MEMTRAFFIC_IMPLEMENTATION)
+#define MEMTRAFFIC_API MEMTRAFFIC_EMITTED
+#else
+#define MEMTRAFFIC_API inline
+#endif
+
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+#define MEMTRAFFIC_HAS_EXCEPTIONS 1
+#else
+#define MEMTRAFFIC_HAS_EXCEPTIONS 0
+#endif
+
+// Whatever a switch changes lives in this inline namespace, so files built with different switches link together.
+// The default source needs no name here: it only ever appears as a template argument.
+#if defined(MEMTRAFFIC_DISABLE)
+#define MEMTRAFFIC_SWITCHES disabled_build
+#elif defined(MEMTRAFFIC_SIMULATE)
+#define MEMTRAFFIC_SWITCHES simulated_build
+#else
+#define MEMTRAFFIC_SWITCHES plain_build
+#endif
+
+#if !defined(MEMTRAFFIC_DEFAULT_SOURCE)
+#define MEMTRAFFIC_DEFAULT_SOURCE automatic
+#endif

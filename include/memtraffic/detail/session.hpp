@@ -1,0 +1,98 @@
+// A session: open readers and their layout, and how to take a snapshot of them.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "layout.hpp"
+#include "state.hpp"
+
+namespace memtraffic::detail {
+
+struct open_reader {
+    reader* counters = nullptr;
+    std::size_t first_word = 0;
+    unsigned sample_seconds = 0;
+};
+
+/// Reused but never freed, so a thread may look at `users` of one that is being closed.
+struct session {
+    std::atomic<std::uint32_t> users{0};
+    std::atomic<std::uint32_t> forks{0};
+    std::atomic<std::uint64_t> silent{0};   ///< The `term::proof` bits that no counter has earned yet.
+    std::atomic<std::uint64_t> expires{0};  ///< If not 0, when a process-wide session is worth opening afresh.
+    const layout* shape = nullptr;
+    std::vector<open_reader> readers;
+    std::vector<int> sockets_by_cpu;  ///< Only at socket scope.
+    bool needs_guard = false;
+    session* next = nullptr;  ///< In the guard's list, or among the spares.
+};
+
+/// Samples narrow counters often enough that no wrap goes unseen. It ends when no session needs it.
+MEMTRAFFIC_COLD inline void* guard_thread(void* /*unused*/) {
+    for (std::uint64_t second = 1;; ++second) {
+        os::sleep_for(1'000'000'000);
+        const std::lock_guard hold{state().guard_lock};
+        state().guard_runs = state().guarded != nullptr;
+        if (!state().guard_runs) return nullptr;
+        for (const session* each = state().guarded; each != nullptr; each = each->next) {
+            // In a forked child, a session that has not been used yet is still the parent's.
+            if (each->forks != state().forks) continue;
+            for (const open_reader& part : each->readers) {
+                if (part.sample_seconds != 0 && second % part.sample_seconds == 0) part.counters->sample();
+            }
+        }
+    }
+}
+
+/// Without the thread, readers still notice a gap between samples that could hide a wrap.
+MEMTRAFFIC_COLD inline void start_guard() noexcept {
+    const std::lock_guard hold{state().guard_lock};
+    if (!state().guard_runs) state().guard_runs = os::start_thread(&guard_thread) == 0;
+}
+
+MEMTRAFFIC_COLD inline void adopt_after_fork(session& counters) noexcept {
+    const std::lock_guard hold{state().lock};
+    if (counters.forks == state().forks) return;
+    for (const open_reader& part : counters.readers) part.counters->after_fork();
+    counters.forks = state().forks.load();
+    if (counters.needs_guard) start_guard();
+}
+
+/// The one socket that a window starting here reads, or -1 for all.
+inline int socket_here(const session& counters) noexcept {
+    if (MEMTRAFFIC_LIKELY(counters.sockets_by_cpu.empty())) return -1;
+    const os::errno_keeper keeper;
+    const auto cpu = static_cast<std::size_t>(os::current_cpu());
+    const int socket = cpu < counters.sockets_by_cpu.size() ? counters.sockets_by_cpu[cpu] : -1;
+    // A CPU that came online later has no known socket; the last socket number then matches no channel.
+    return socket >= 0 ? socket : most_sockets - 1;
+}
+
+inline void read_counters(session& counters, std::uint64_t* words, int socket) noexcept {
+    if (counters.readers.empty()) return;
+    const os::errno_keeper keeper;
+    if (MEMTRAFFIC_UNLIKELY(counters.forks.load(std::memory_order_acquire) !=
+                            state().forks.load(std::memory_order_relaxed))) {
+        adopt_after_fork(counters);
+    }
+    for (const open_reader& part : counters.readers) part.counters->read(words + part.first_word, socket);
+}
+
+/// `words` has room for `layout::snapshot_words`.
+inline void take_opening_snapshot(session& counters, std::uint64_t* words, int socket) noexcept {
+    read_counters(counters, words, socket);
+    words[boundary_word] = words[settled_word] = os::now();
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+/// To let it open the next window as well, set its `settled_word` to the time afterwards.
+inline void take_closing_snapshot(session& counters, std::uint64_t* words, int socket) noexcept {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    words[boundary_word] = os::now();
+    read_counters(counters, words, socket);
+}
+
+}  // namespace memtraffic::detail

@@ -1,0 +1,146 @@
+// From two snapshots to a tally, and from many windows to one. Every rule about lost counts is applied here.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "session.hpp"
+#include "tally.hpp"
+
+namespace memtraffic::detail {
+
+inline fault fault_of(const tally& counts, std::size_t cell) noexcept {
+    if (!counts.flawed) return fault::none;
+    return static_cast<fault>(reinterpret_cast<const unsigned char*>(counts.words.data() + counts.shape->cells)[cell]);
+}
+
+/// Empties a cell. Its first fault stands.
+MEMTRAFFIC_COLD inline void mark(tally& counts, std::size_t cell, fault kind) noexcept {
+    auto* faults = reinterpret_cast<unsigned char*>(counts.words.data() + counts.shape->cells);
+    if (!counts.flawed) std::memset(faults, 0, counts.shape->cells);
+    counts.flawed = true;
+    if (faults[cell] == 0) faults[cell] = static_cast<unsigned char>(kind);
+}
+
+/// Leaves the cells uninitialised. False if there was no memory for them.
+inline bool prepare(tally& counts, const layout& shape) noexcept {
+    static_cast<tally_header&>(counts) = {};
+    counts.shape = &shape;
+    counts.kind = tally_kind::counted;
+    if (MEMTRAFFIC_LIKELY(counts.words.resize(shape.tally_words))) return true;
+    counts.reset(tally_kind::out_of_memory);
+    return false;
+}
+
+/// Whether a counter was stopped for part of the `wall` nanoseconds. The kernel's clock for counters and the wall clock
+/// differ by up to the 0.05% that NTP may slew.
+inline bool fell_short(std::uint64_t enabled, std::uint64_t wall) noexcept {
+    return enabled + wall / 1024 + 20'000 < wall;
+}
+
+/// The slow path: finds out what, if anything, is wrong with a block whose cells hold the plain differences.
+MEMTRAFFIC_COLD inline void judge(tally& window, session& counters, const block& unit, const std::uint64_t* start,
+                                  const std::uint64_t* end, bool stopped) noexcept {
+    const std::uint64_t status = (start[status_word] & 0xffU) != 0 ? start[status_word] : end[status_word];
+    auto kind = static_cast<fault>(status & 0xffU);
+    if (kind == fault::none && start[status_word] != end[status_word]) kind = static_cast<fault>(status >> 16U & 0xffU);
+    if (kind == fault::none && stopped) kind = fault::stopped;
+    if (window.error == 0) window.error = static_cast<std::uint8_t>(status >> 8U);
+    if (kind == fault::descriptor_lost) counters.expires = 1;
+
+    const double seconds = window.nanoseconds > 1'000'000'000 ? static_cast<double>(window.nanoseconds) / 1e9 : 1;
+    const auto impossible = [&](std::uint64_t count) {
+        const bool went_back = count >> 63U != 0;
+        return went_back ||
+               (unit.ceiling != 0 && static_cast<double>(count) > static_cast<double>(unit.ceiling) * seconds);
+    };
+    for (std::size_t cell = unit.cell; cell < unit.cell + unit.size; ++cell) {
+        std::uint64_t& count = window.words.data()[cell];
+        if (unit.torn_width != 0 && impossible(count)) count &= (std::uint64_t{1} << unit.torn_width) - 1;
+        if (kind == fault::none && !impossible(count)) continue;
+        mark(window, cell, kind != fault::none ? kind : fault::jumped);
+        count = 0;
+    }
+}
+
+/// Notes which tiers and directions have now advanced since their counters opened, and returns those that have not.
+MEMTRAFFIC_NOINLINE inline std::uint64_t update_silent(session& counters, const std::uint64_t* end,
+                                                       int socket) noexcept {
+    std::uint64_t proven = 0;
+    for (const term& each : counters.shape->terms) {
+        const block& unit = counters.shape->blocks[each.block];
+        const std::uint64_t* words = end + unit.word;
+        if (socket >= 0 && unit.socket >= 0 && unit.socket != socket) continue;
+        if ((words[status_word] & 0xffU) == 0 && words[value_words + each.cell - unit.cell] != 0) proven |= each.proof;
+    }
+    return counters.silent.fetch_and(~proven, std::memory_order_relaxed) & ~proven;
+}
+
+inline void measure_window(tally& window, session& counters, const std::uint64_t* start_words,
+                           const std::uint64_t* end_words, int socket) noexcept {
+    const layout& shape = *counters.shape;
+    if (!prepare(window, shape)) return;
+    window.nanoseconds = end_words[boundary_word] - start_words[boundary_word];
+    if (socket >= 0) window.sockets = std::uint64_t{1} << static_cast<unsigned>(socket);
+    // A thread's counters are enabled only while it runs, so only system-wide ones must cover the wall time.
+    const std::uint64_t wall = shape.scope <= scope::socket ? end_words[boundary_word] - start_words[settled_word] : 0;
+
+    for (const block& unit : shape.blocks) {
+        std::uint64_t* cells = window.words.data() + unit.cell;
+        const std::size_t size = unit.size;
+        if (MEMTRAFFIC_UNLIKELY(socket >= 0 && unit.socket >= 0 && unit.socket != socket)) {
+            std::memset(cells, 0, (size + (unit.rotates ? 2 : 0)) * sizeof *cells);
+            continue;
+        }
+        const std::uint64_t* start = start_words + unit.word;
+        const std::uint64_t* end = end_words + unit.word;
+        std::uint64_t bits = 0;
+        for (std::size_t i = 0; i < size; ++i) bits |= cells[i] = end[value_words + i] - start[value_words + i];
+
+        const std::uint64_t enabled = end[enabled_word] - start[enabled_word];
+        const std::uint64_t running = end[running_word] - start[running_word];
+        if (unit.rotates) cells[size] = enabled, cells[size + 1] = running;
+        const bool timed = unit.cpu >= 0 && start[enabled_word] != 0 && end[enabled_word] != 0;
+        const bool stopped = timed && fell_short(unit.rotates ? enabled : running, wall);
+        const bool suspect = bits > (unit.ceiling != 0 ? unit.ceiling : ~std::uint64_t{0} >> 1U);
+        if (MEMTRAFFIC_UNLIKELY(start[status_word] != end[status_word] || (end[status_word] & 0xffU) != 0 || stopped ||
+                                suspect)) {
+            judge(window, counters, unit, start, end, stopped);
+        }
+    }
+    if (MEMTRAFFIC_UNLIKELY(counters.silent.load(std::memory_order_relaxed) != 0)) {
+        window.silent = update_silent(counters, end_words, socket);
+    }
+}
+
+/// A window of no length, as for a lap that was paused throughout.
+MEMTRAFFIC_COLD inline void empty_window(tally& window, const session& counters, int socket) noexcept {
+    if (!prepare(window, *counters.shape)) return;
+    std::memset(window.words.data(), 0, window.words.size() * sizeof(std::uint64_t));
+    if (socket >= 0) window.sockets = std::uint64_t{1} << static_cast<unsigned>(socket);
+    window.silent = counters.silent.load(std::memory_order_relaxed);
+}
+
+/// Adds a later window of the same layout. A counter that has advanced by then was counting all along.
+inline void accumulate(tally& sum, const tally& window) noexcept {
+    if (window.kind == tally_kind::blank) return;
+    if (sum.kind == tally_kind::blank || window.kind != tally_kind::counted) {
+        sum = window;
+        return;
+    }
+    if (sum.kind != tally_kind::counted) return;
+    sum.nanoseconds += window.nanoseconds;
+    sum.silent &= window.silent;
+    sum.sockets |= window.sockets;
+    if (sum.error == 0) sum.error = window.error;
+    std::uint64_t* cells = sum.words.data();
+    const std::uint64_t* more = window.words.data();
+    for (std::size_t cell = 0, size = sum.shape->cells; cell < size; ++cell) {
+        if (MEMTRAFFIC_UNLIKELY(fault_of(window, cell) != fault::none)) mark(sum, cell, fault_of(window, cell));
+        const std::uint64_t added = more[cell];
+        cells[cell] += added;
+        if (MEMTRAFFIC_UNLIKELY(cells[cell] < added)) mark(sum, cell, fault::overflowed);
+    }
+}
+
+}  // namespace memtraffic::detail

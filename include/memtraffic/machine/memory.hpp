@@ -1,0 +1,48 @@
+// Which kinds of memory the host has.
+#pragma once
+
+#include <string>
+
+#include "machine.hpp"
+
+namespace memtraffic::detail {
+
+inline std::string node_path(int node, std::string_view file) {
+    return concat({"/sys/devices/system/node/node", node, "/", file});
+}
+
+/// The NUMA nodes that have memory and no CPU.
+MEMTRAFFIC_COLD inline std::vector<int> cpuless_nodes(machine& host) {
+    const std::vector<int> with_cpus = host.numbers("/sys/devices/system/node/has_cpu");
+    std::vector<int> nodes;
+    for (const int node : host.numbers("/sys/devices/system/node/has_memory")) {
+        bool has_cpu = false;
+        for (const int other : with_cpus) has_cpu = has_cpu || other == node;
+        if (!has_cpu) nodes.push_back(node);
+    }
+    return nodes;
+}
+
+/// Whether firmware says that one memory serves as the cache of another.
+MEMTRAFFIC_COLD inline bool has_memory_side_cache(machine& host) {
+    bool found = false;
+    for (const int node : host.numbers("/sys/devices/system/node/has_memory")) {
+        found = found || !host.list(node_path(node, "memory_side_cache")).empty();
+    }
+    return found;
+}
+
+MEMTRAFFIC_COLD inline bool has_persistent_memory(machine& host) {
+    bool found = false;
+    for (const std::string& name : host.list("/sys/bus/nd/devices")) found = found || starts_with(name, "nmem");
+    return found;
+}
+
+/// 0 if unknown.
+MEMTRAFFIC_COLD inline std::uint64_t memory_bytes(machine& host) {
+    const std::string text = host.read("/proc/meminfo").value_or("");
+    std::string_view total = field_of(text, "MemTotal");
+    return parse_number(take(total, " ")).value_or(0) * 1024;
+}
+
+}  // namespace memtraffic::detail

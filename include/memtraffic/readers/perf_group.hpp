@@ -1,0 +1,153 @@
+// One system-wide perf group. A process opens each once, since a controller has only four counters.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "../detail/plan.hpp"
+#include "../detail/state.hpp"
+#include "../os/perf.hpp"
+
+namespace memtraffic::detail {
+
+class perf_group {
+public:
+    static constexpr std::size_t most_members = 16;
+
+    /// The open group for a block of a plan, or null with `error` set. Needs the process-wide lock.
+    MEMTRAFFIC_COLD static perf_group* share(const plan& wanted, const block& unit, long& error) {
+        const encoding* events = &wanted.counters[unit.first];
+        for (perf_group* known = registry(); known != nullptr; known = known->next_) {
+            if (known->is_for(unit, events) && known->owns(0)) return ++known->users_, known;
+        }
+        if (unit.size > most_members) return error = -EINVAL, nullptr;
+        perf_group*& head = registry();
+        auto* opened = new perf_group;
+        opened->head_ = &head;
+        opened->next_ = std::exchange(head, opened);
+        error = opened->open(unit, events);
+        if (error == 0) return opened;
+        opened->release();
+        return nullptr;
+    }
+
+    /// Needs the process-wide lock.
+    MEMTRAFFIC_COLD void release() noexcept {
+        if (--users_ != 0) return;
+        // A descriptor that the host has reused is the host's.
+        while (size_-- > 0) {
+            if (owns(size_)) os::close_descriptor(descriptors_[size_]);
+        }
+        perf_group** link = head_;
+        while (*link != this) link = &(*link)->next_;
+        *link = next_;
+        delete this;
+    }
+
+    /// Fills in a block's words.
+    void read(std::uint64_t* words) noexcept {
+        std::uint64_t reply[reply_header + 2 * most_members];
+        const std::uint64_t status = status_.load(std::memory_order_relaxed);
+        const long size = MEMTRAFFIC_LIKELY((status & 0xffU) == 0) ? request(reply) : -EBADF;
+        words[status_word] = MEMTRAFFIC_LIKELY(is_whole(reply, size)) ? status : recover(reply, size);
+        words[enabled_word] = reply[1];
+        words[running_word] = reply[2];
+        for (std::size_t i = 0; i < size_; ++i) words[value_words + i] = reply[reply_header + 2 * i];
+    }
+
+private:
+    // The number of members and both times; then each member's count and id.
+    static constexpr std::size_t reply_header = 3;
+
+    perf_group() = default;
+    static perf_group*& registry() { return process_wide<perf_group*>("perf groups"); }
+
+    [[nodiscard]] bool is_for(const block& unit, const encoding* events) const noexcept {
+        bool same = type_ == unit.type && cpu_ == unit.cpu && pinned_ != unit.rotates && size_ == unit.size &&
+                    (status_ & 0xffU) == 0;
+        for (std::size_t i = 0; same && i < size_; ++i) same = events_[i] == events[i];
+        return same;
+    }
+
+    /// Until the ids are known, the descriptors have only just been opened.
+    [[nodiscard]] MEMTRAFFIC_COLD bool owns(std::size_t member) const noexcept {
+        std::uint64_t id = 0;
+        if (ids_[member] == 0) return true;
+        const long error = os::perf_id(descriptors_[member], id);
+        return error == 0 && id == ids_[member];
+    }
+
+    // Pinned unless it must rotate: a pinned group counts all the time or reads as nothing, never in part.
+    // Only the leader starts disabled, since the kernel leaves disabled members out of its check that a group fits.
+    MEMTRAFFIC_COLD long open(const block& unit, const encoding* events) noexcept {
+        type_ = unit.type;
+        cpu_ = unit.cpu;
+        pinned_ = !unit.rotates;
+        for (; size_ < unit.size; ++size_) {
+            const encoding& event = events_[size_] = events[size_];
+            os::perf_request member{type_, {event.config[0], event.config[1], event.config[2]}};
+            member.cpu = cpu_;
+            member.leader = size_ == 0 ? -1 : descriptors_[0];
+            member.grouped = true;
+            member.disabled = size_ == 0;
+            member.pinned = size_ == 0 && pinned_;
+            const long descriptor = os::perf_open(member);
+            if (descriptor < 0) return descriptor;
+            descriptors_[size_] =
+                size_ == 0 ? os::move_aside(static_cast<int>(descriptor)) : static_cast<int>(descriptor);
+        }
+        if (const long error = os::perf_enable(descriptors_[0]); error < 0) return error;
+        std::uint64_t reply[reply_header + 2 * most_members];
+        const long size = request(reply);
+        if (size != reply_bytes()) return size < 0 ? size : size == 0 ? -EBUSY : -EIO;
+        for (std::size_t i = 0; i < size_; ++i) ids_[i] = reply[reply_header + 2 * i + 1];
+        return 0;
+    }
+
+    [[nodiscard]] long reply_bytes() const noexcept { return static_cast<long>((reply_header + 2 * size_) * 8); }
+
+    long request(std::uint64_t* reply) const noexcept {
+        return os::perf_read(descriptors_[0], reply, static_cast<std::size_t>(reply_bytes()));
+    }
+
+    [[nodiscard]] bool is_whole(const std::uint64_t* reply, long size) const noexcept {
+        return size == reply_bytes() && reply[0] == size_ && reply[reply_header + 1] == ids_[0];
+    }
+
+    /// The status after a reply that was not whole. Leaves a whole reply, or zeros.
+    MEMTRAFFIC_COLD std::uint64_t recover(std::uint64_t* reply, long size) noexcept {
+        std::uint64_t status = status_;
+        if ((status & 0xffU) == 0) {
+            bool intact = true;
+            for (std::size_t i = 0; i < size_; ++i) intact = intact && owns(i);
+            if (!intact) {
+                if (size > 0 && !owns(0)) os::unread(descriptors_[0], size);
+                status = status_ = faulty(fault::descriptor_lost);
+            } else if (size != 0) {
+                status = faulty(fault::read_failed, size < 0 ? size : EIO);
+            } else {
+                // The kernel keeps a pinned group that lost its counters off until it is enabled again.
+                status = status_ = healthy((status >> 24U) + 1, fault::displaced);
+                if (os::perf_enable(descriptors_[0]) == 0 && is_whole(reply, request(reply))) return status;
+                status = faulty(fault::displaced);
+            }
+        }
+        for (std::size_t i = 0; i < reply_header + 2 * size_; ++i) reply[i] = 0;
+        return status;
+    }
+
+    std::size_t size_ = 0;
+    std::atomic<std::uint64_t> status_{healthy()};
+    int descriptors_[most_members] = {};
+    std::uint64_t ids_[most_members] = {};
+    encoding events_[most_members];
+    std::uint32_t type_ = 0;
+    int cpu_ = -1;
+    bool pinned_ = false;
+    unsigned users_ = 1;
+    perf_group** head_ = nullptr;
+    perf_group* next_ = nullptr;
+};
+
+}  // namespace memtraffic::detail

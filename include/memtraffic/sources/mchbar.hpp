@@ -1,0 +1,80 @@
+// Intel client memory controllers.
+#pragma once
+
+#include "controllers.hpp"
+#include "intel_client_table.hpp"
+#include "intel_server_table.hpp"
+
+namespace memtraffic::detail {
+
+inline constexpr const char* short_burst_note =
+    "mchbar: on this CPU a transfer is 32 or 64 bytes and the free-running counters count transfers, so 64 bytes each "
+    "is an upper bound";
+
+/// The kernel lists two controllers even where there is one.
+MEMTRAFFIC_COLD inline controller_family client_family(machine& host, const client_model& model, const char* name) {
+    controller_family family;
+    family.units = find_pmus(host, name);
+    while (family.units.size() > model.layout->controllers && model.layout->controllers == 1) family.units.pop_back();
+    return family;
+}
+
+/// From Alder Lake on. They see the same traffic as the free-running counters, so a plan has one kind or the other.
+MEMTRAFFIC_COLD inline bool offer_client_programmable(selection& out, const client_model& model) {
+    static constexpr controller_event data[] = {{"event=0x3a", reads, 32}, {"event=0x3b", writes, 32}};
+    static constexpr controller_event cas[] = {{"event=0x22", reads}, {"event=0x23", writes}};
+    const bool short_bursts = (model.traits & client::has_short_bursts) != 0;
+    const bool has_commands = (model.traits & client::has_activates) != 0;
+    const bool wants_commands = out.wanted.quantity_of(event::activate) || out.wanted.quantity_of(event::precharge);
+    if (!short_bursts && !(has_commands && wants_commands)) return false;
+    controller_family family = client_family(out.host, model, "uncore_imc");
+    family.add_events(short_bursts ? data : cas);
+    family.ceiling *= 2;
+    if (has_commands) family.commands = {{"event=0x26", "event=0x27", nullptr}};
+    return offer_controllers(out, family);
+}
+
+MEMTRAFFIC_COLD inline bool offer_client_free_running(selection& out, const client_model& model) {
+    static constexpr controller_event narrow[] = {{"event=0x01", reads}, {"event=0x02", writes}};
+    static constexpr controller_event wide[] = {{"event=0xff,umask=0x20", reads}, {"event=0xff,umask=0x30", writes}};
+    const bool is_narrow = model.layout == &client::narrow;
+    const char* name = is_narrow ? "uncore_imc" : "uncore_imc_free_running";
+    controller_family family = client_family(out.host, model, name);
+    family.add_events(is_narrow ? narrow : wide);
+    plan proposed = perf_plan();
+    if ((model.traits & client::outruns_kernel_timer) != 0) proposed.sample_seconds = 2;
+    if ((model.traits & client::has_short_bursts) != 0) {
+        family.grade = quality::estimated;
+        proposed.add_note(short_burst_note);
+    }
+    if (family.units.empty()) out.refuse(explain_missing_pmu(out.host, name, "intel_uncore"));
+    return offer_controllers(out, family, std::move(proposed));
+}
+
+MEMTRAFFIC_COLD inline void select_unknown_client(selection& out) {
+    static constexpr controller_event published[] = {{"data_read", reads}, {"data_write", writes}};
+    controller_family family;
+    family.units = find_pmus(out.host, "uncore_imc_free_running");
+    family.add_events(published);
+    if (publishes(out.host, family.units, published[0].terms)) {
+        offer_published(out, std::move(family));
+    } else if (out.host.cpu().virtualised) {
+        out.refuse(explain_missing_pmu(out.host, "uncore_imc", "intel_uncore"));
+    } else {
+        refuse_unknown_cpu(out);
+    }
+}
+
+}  // namespace memtraffic::detail
+
+MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::mchbar::select(detail::selection& out) {
+    out.begin("mchbar");
+    const detail::cpu_identity& cpu = out.host.cpu();
+    if (const detail::client_model* model = detail::find_client_model(cpu)) {
+        if (!detail::offer_client_programmable(out, *model)) detail::offer_client_free_running(out, *model);
+    } else if (cpu.maker == detail::vendor::intel && detail::find_server_model(cpu) == nullptr) {
+        detail::select_unknown_client(out);
+    } else {
+        out.refuse(detail::explain_wrong_cpu(out.host, "an Intel client"));
+    }
+}

@@ -1,0 +1,123 @@
+// Perf events that the user spells out, as `pmu/terms/`: which counters they name, and a plan for them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "../readers/perf.hpp"
+
+namespace memtraffic::detail {
+
+inline constexpr std::size_t most_named_counters = 4096;
+
+/// One counter of a user's event, and the figure that it adds to.
+struct named_counter {
+    pmu unit;
+    int cpu = -1;
+    encoding event;
+    quantity what = reads;
+    std::int64_t weight = 1;
+    memtraffic::tier tier = memtraffic::tier::dram;
+};
+
+/// The PMUs that a name stands for, as in perf: itself, or its numbered instances, with or without `uncore_`.
+MEMTRAFFIC_COLD inline std::vector<pmu> match_pmus(machine& host, std::string_view name) {
+    while (!name.empty() && (name.back() == '*' || name.back() == '_')) name.remove_suffix(1);
+    for (const std::string& known : host.pmu_names()) {
+        if (same_name(known, name)) return {load_pmu(host, known)};
+    }
+    std::vector<pmu> units = find_pmus(host, name, 16);
+    return units.empty() ? find_pmus(host, concat({"uncore_", name}), 16) : units;
+}
+
+enum class lookup : std::uint8_t { found, malformed, absent };
+
+/// Adds a counter like `pattern` for each instance and CPU of `pmu/terms/`. If there are none, `why` says why.
+MEMTRAFFIC_COLD inline lookup find_named_counters(selection& out, std::string_view text, named_counter pattern,
+                                                  std::vector<named_counter>& counters, std::string& why) {
+    const bool closed = text.size() > 2 && text.back() == '/' && text.find('/') < text.size() - 1;
+    const std::string_view name = take(text, "/");
+    const std::string_view terms = take(text, "/");
+    if (!closed || name.empty() || terms.empty() || !text.empty()) {
+        why = "write the event as PMU/TERMS/, without modifiers";
+        return lookup::malformed;
+    }
+    const std::vector<pmu> units = match_pmus(out.host, name);
+    if (units.empty()) {
+        why = concat({"there is no PMU ", quote(name), " (ENOENT) in /sys/bus/event_source/devices",
+                      out.host.cpu().virtualised ? "; this is a virtual machine, which hides most" : ""});
+        return lookup::absent;
+    }
+    for (const pmu& unit : units) {
+        const auto encoded = encode(out.host, unit, terms, why);
+        if (!encoded) return lookup::malformed;
+        pattern.unit = unit;
+        pattern.event = *encoded;
+        for (const int cpu : unit.cpus.empty() ? out.host.online_cpus() : unit.cpus) {
+            pattern.cpu = cpu;
+            counters.push_back(pattern);
+        }
+        if (counters.size() <= most_named_counters) continue;
+        why = concat({"the limit is ", most_named_counters, " counters"});
+        return lookup::malformed;
+    }
+    return lookup::found;
+}
+
+inline bool on_same_unit(const named_counter& left, const named_counter& right) noexcept {
+    return left.unit.type == right.unit.type && left.cpu == right.cpu;
+}
+
+/// Whether each unit of a tier counts every direction that any of them does, so that each can be a channel.
+MEMTRAFFIC_COLD inline bool units_are_alike(const std::vector<named_counter>& counters, tier where) noexcept {
+    unsigned all = 0;
+    for (const named_counter& each : counters) all |= each.tier == where ? 1U << each.what : 0U;
+    for (const named_counter& each : counters) {
+        unsigned own = 0;
+        for (const named_counter& other : counters) {
+            own |= other.tier == where && on_same_unit(each, other) ? 1U << other.what : 0U;
+        }
+        if (each.tier == where && own != all) return false;
+    }
+    return true;
+}
+
+/// With `grouped`, the counters of a unit are one pinned group; otherwise each is alone, and may be multiplexed.
+MEMTRAFFIC_COLD inline plan plan_named_counters(selection& out, const std::vector<named_counter>& counters,
+                                                bool grouped, quality grade) {
+    plan proposed = perf_plan();
+    bool alike[4];
+    for (std::size_t i = 0; i < 4; ++i) alike[i] = units_are_alike(counters, static_cast<tier>(i));
+    std::vector<std::size_t> channel_of(counters.size());
+    for (std::size_t i = 0; i < counters.size(); ++i) {
+        const named_counter& each = counters[i];
+        const int socket = out.host.socket_of(each.cpu);
+        const bool per_unit = alike[static_cast<std::size_t>(each.tier)];
+        std::size_t twin = 0;
+        while (counters[twin].tier != each.tier ||
+               (per_unit ? !on_same_unit(each, counters[twin]) : out.host.socket_of(counters[twin].cpu) != socket)) {
+            ++twin;
+        }
+        channel_of[i] =
+            twin < i ? channel_of[twin]
+                     : proposed.add_channel(each.tier, socket, per_unit ? each.unit.name : "custom",
+                                            each.what < first_event ? channel_role::counted : channel_role::events);
+    }
+    for (std::size_t i = 0; i < counters.size(); ++i) {
+        std::size_t leader = grouped ? 0 : i;
+        while (!on_same_unit(counters[leader], counters[i])) ++leader;
+        if (leader < i) continue;
+        proposed.add_block(counters[i].unit, counters[i].cpu, out.host.socket_of(counters[i].cpu), 0).rotates =
+            !grouped;
+        for (std::size_t j = i; j < (grouped ? counters.size() : i + 1); ++j) {
+            const named_counter& member = counters[j];
+            if (!on_same_unit(member, counters[i])) continue;
+            proposed.add_term(channel_of[j], member.what, proposed.add_counter(member.event), member.weight, grade);
+        }
+    }
+    return proposed;
+}
+
+}  // namespace memtraffic::detail

@@ -1,0 +1,3 @@
+// The library's code, compiled once for a program whose other files define MEMTRAFFIC_COMPILED.
+#define MEMTRAFFIC_IMPLEMENTATION
+#include <memtraffic/memtraffic.hpp>

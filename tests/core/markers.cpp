@@ -1,0 +1,198 @@
+// Markers, counter sets and results, on a fake Skylake server.
+#include <sys/syscall.h>
+
+#include <cerrno>
+#include <memory>
+#include <memtraffic/memtraffic.hpp>
+#include <sstream>
+#include <thread>
+
+#include "catch.hpp"
+#include "machines.hpp"
+
+namespace mt = memtraffic;
+
+TEST_CASE("a region gives its bytes by socket and channel, and outlives its counters") {
+    fake::skylake host;
+    mt::traffic t;
+    {
+        const mt::counter_set<mt::imc> counters;
+        REQUIRE(counters);
+        CHECK(counters.why().empty());
+        host.move(0, 0, 5, 5);
+        const mt::region marker{counters, t};
+        host.move(0, 1, 37'000'000, 12'000'000);
+        host.move(1, 5, 500'000, 500'000);
+        host.pass(0.1);
+    }
+    CHECK(host.open_events().empty());
+    CHECK(t.bytes_read() == 2'400'000'000);
+    CHECK(t.bytes_written() == 800'000'000);
+    CHECK(t.bytes_total() == 3'200'000'000);
+    CHECK(t.seconds() == 0.1);
+    CHECK(t.bytes_per_second() == 32'000'000'000);
+    CHECK(t.why().empty());
+    CHECK(t.only_socket(1).bytes_read() == 32'000'000);
+    CHECK(t.only(mt::tier::dram).bytes_read() == t.bytes_read());
+    std::ostringstream text;
+    text << t;
+    CHECK(text.str() == "read 2.40 GB, written 0.80 GB, 32.0 GB/s (imc, measured, system)");
+
+    const auto channels = t.channels();
+    REQUIRE(channels.size() == 12);
+    CHECK(channels[11].socket == 1);
+    CHECK(channels[11].index == 5);
+    CHECK(channels[11].name == "uncore_imc_5");
+    CHECK(channels[11].bytes_total == 64'000'000);
+    CHECK(channels[0].bytes_read == 0);
+
+    for (const mt::traffic& absent : {t.only(mt::tier::cxl), t.only_socket(2), t.only_socket(-1), t.only_socket(99)}) {
+        CHECK_FALSE(absent.bytes_total());
+        CHECK(absent.quality() == mt::quality::unavailable);
+        CHECK_THAT(absent.why(), mentions("no memory of that tier or socket"));
+    }
+}
+
+TEST_CASE("laps, pauses and stop") {
+    fake::skylake host;
+    const mt::counter_set<mt::imc> counters;
+    mt::region marker{counters};
+    host.move(0, 0, 1, 1);
+    host.pass(1);
+    CHECK(marker.lap().bytes_read() == 64);
+    host.move(0, 0, 2, 2);
+    marker.pause();
+    marker.pause();
+    host.move(0, 0, 1000, 1000);
+    host.pass(5);
+    CHECK(marker.lap().bytes_read() == 128);
+    CHECK(marker.lap().bytes_read() == 0);
+    marker.resume();
+    host.move(1, 0, 4, 4);
+    marker.resume();
+    host.pass(2);
+    CHECK(marker.stop().bytes_read() == 7 * 64);
+    host.move(1, 0, 8, 8);
+    marker.resume();
+    CHECK(marker.stop().bytes_written() == 7 * 64);
+    CHECK(marker.stop().seconds() == 3);
+}
+
+TEST_CASE("a region costs one read per PMU and socket at each end, and a lap half of that") {
+    fake::skylake host;
+    mt::options options;
+    const bool one_socket = GENERATE(false, true);
+    if (one_socket) options.scope = mt::scope::socket;
+    const mt::counter_set<mt::imc> counters{options};
+    const int groups = one_socket ? 6 : 12;
+    host.calls.clear();
+    mt::region marker{counters};
+    marker.lap();
+    CHECK(host.calls == std::map<long, int>{{SYS_read, 2 * groups}});
+    marker.stop();
+    CHECK(host.calls == std::map<long, int>{{SYS_read, 3 * groups}});
+}
+
+TEST_CASE("socket scope reads the socket that the region starts on") {
+    fake::skylake host;
+    mt::options options;
+    options.scope = mt::scope::socket;
+    const mt::counter_set<mt::imc> counters{options};
+    host.current_cpu = 3;
+    const mt::traffic t = mt::measure(counters, [&] {
+        host.current_cpu = 0;
+        host.move(0, 0, 100, 100);
+        host.move(1, 0, 3, 2);
+    });
+    CHECK(t.scope() == mt::scope::socket);
+    CHECK(t.bytes_read() == 192);
+    CHECK(t.channels().size() == 6);
+    CHECK_FALSE(t.only_socket(0).bytes_read());
+    CHECK(t.why().empty());
+}
+
+TEST_CASE("nested regions and separate sets share each counter") {
+    fake::skylake host;
+    const mt::counter_set<mt::imc> first;
+    auto second = std::make_unique<mt::counter_set<>>();
+    CHECK(host.open_events().size() == 24);
+    mt::region outer{first};
+    host.move(0, 0, 1, 1);
+    mt::region inner{*second};
+    second.reset();
+    host.move(0, 0, 2, 2);
+    CHECK(inner.stop().bytes_read() == 128);
+    CHECK(outer.stop().bytes_read() == 192);
+}
+
+TEST_CASE("configure applies to later markers and leaves running ones alone") {
+    fake::skylake host;
+    mt::options options;
+    mt::configure(options);
+    {
+        mt::region running;
+        options.source = "none";
+        mt::configure(options);
+        host.move(0, 0, 1, 1);
+        CHECK(mt::measure([] {}).quality() == mt::quality::unavailable);
+        CHECK(running.stop().bytes_read() == 64);
+    }
+    CHECK(host.open_events().empty());
+    mt::configure(mt::options{});
+}
+
+TEST_CASE("threads share the process-wide set while it is reconfigured") {
+    fake::skylake host{1};
+    const mt::counter_set<mt::imc> keeps_counters_open;
+    host.move(0, 0, 1, 1);
+    mt::configure(mt::options{});
+    int wrong[2] = {};
+    const auto work = [](int& count) {
+        for (int i = 0; i < 500; ++i) count += mt::measure<mt::imc>([] {}).bytes_total() == 0 ? 0 : 1;
+    };
+    std::thread first{work, std::ref(wrong[0])};
+    std::thread second{work, std::ref(wrong[1])};
+    for (int i = 0; i < 50; ++i) mt::configure(mt::options{});
+    first.join();
+    second.join();
+    mt::configure(mt::options{});
+    CHECK(wrong[0] + wrong[1] == 0);
+}
+
+TEST_CASE("measure keeps the result alive until the region ends, and passes exceptions on") {
+    fake::skylake host;
+    const mt::counter_set<mt::imc> counters;
+    const mt::traffic t = mt::measure(counters, [&] {
+        host.move(0, 0, 1, 1);
+        return std::shared_ptr<void>{nullptr, [&](void*) { host.move(0, 0, 100, 100); }};
+    });
+    CHECK(t.bytes_read() == 64);
+    mt::traffic unwound;
+    const auto fail = [&] {
+        const mt::region marker{counters, unwound};
+        host.move(0, 0, 2, 0);
+        throw std::runtime_error{"failed"};
+    };
+    CHECK_THROWS_AS(fail(), std::runtime_error);
+    CHECK(unwound.bytes_read() == 128);
+}
+
+TEST_CASE("markers leave errno alone, also when nothing opens") {
+    const fake::kernel host;
+    errno = EDOM;
+    const mt::counter_set<mt::imc> counters;
+    const mt::traffic t = mt::measure(counters, [] {});
+    const int after = errno;
+    CHECK(after == EDOM);
+    CHECK_FALSE(counters);
+    CHECK(t.why() == counters.why());
+}
+
+TEST_CASE("none assigns an unavailable result") {
+    mt::traffic t;
+    CHECK_THAT(t.why(), mentions("nothing was measured"));
+    { const mt::region<mt::none> marker{t}; }
+    CHECK(t.quality() == mt::quality::unavailable);
+    CHECK_THAT(t.why(), mentions("disabled"));
+    CHECK_FALSE(mt::counter_set<mt::none>{});
+}

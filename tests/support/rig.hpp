@@ -1,0 +1,40 @@
+// For tests that run inside the rig's guest.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <stdexcept>
+#include <string>
+
+namespace rig {
+
+/// The name of the machine, or nothing outside the rig.
+inline std::string machine() {
+    const char* name = std::getenv("RIG_MACHINE");
+    return name != nullptr ? name : "";
+}
+
+/// Writes one record to /dev/traffic. The counters have advanced when it returns.
+inline void record(const std::string& line) {
+    std::ofstream device{"/dev/traffic", std::ios::in | std::ios::out};
+    if (!(device << line << std::flush)) throw std::runtime_error{"the rig refused the record: " + line};
+}
+
+inline void inject(const std::string& tier, int socket, int channel, std::uint64_t read, std::uint64_t written) {
+    record(tier + ' ' + std::to_string(socket) + ' ' + std::to_string(channel) + ' ' + std::to_string(read) + ' ' +
+           std::to_string(written));
+}
+
+/// Runs a command and returns its output. Commands change the system, so this refuses to run outside the guest.
+inline std::string shell(const std::string& command) {
+    if (machine().empty()) throw std::runtime_error{"not inside the rig: " + command};
+    std::string output;
+    FILE* pipe = popen((command + " 2>&1").c_str(), "r");
+    for (int letter = 0; pipe != nullptr && (letter = std::fgetc(pipe)) != EOF;) output += static_cast<char>(letter);
+    if (pipe == nullptr || pclose(pipe) != 0) throw std::runtime_error{command + " failed: " + output};
+    return output;
+}
+
+}  // namespace rig

@@ -43,4 +43,14 @@ inline std::uint64_t thread_cpu_nanoseconds() noexcept {
 
 }  // namespace memtraffic::detail::os
 
+#else
+
+#include <cstdint>
+
+namespace memtraffic::detail::os {
+
+inline std::uint64_t thread_cpu_nanoseconds() noexcept { return 0; }
+
+}  // namespace memtraffic::detail::os
+
 #endif

@@ -37,14 +37,14 @@ struct line_filter {
 
     template <bool Write>
     [[nodiscard]] MEMTRAFFIC_UNSEEN_INLINE bool covers(std::uintptr_t address, std::uintptr_t size) const noexcept {
-        const slot& entry = lines[(address >> line_bits) % slots];
-        return address - (Write ? entry.writable : entry.readable) <= line_bytes - size;
+        const slot& held = lines[(address >> line_bits) % slots];
+        return address - (Write ? held.writable : held.readable) <= line_bytes - size;
     }
 
     MEMTRAFFIC_UNSEEN_INLINE void forget(std::uint32_t tag, std::uintptr_t line) noexcept {
-        slot& entry = lines[(tag >> 1U & tag_address_mask) * lines_per_page + line % lines_per_page];
-        entry.readable = 0;
-        entry.writable = 0;
+        slot& held = lines[(tag >> 1U & tag_address_mask) * lines_per_page + line % lines_per_page];
+        held.readable = 0;
+        held.writable = 0;
     }
 };
 
@@ -58,7 +58,7 @@ public:
     // Empties the cache. False if there is no memory for it.
     bool reshape(geometry shape) noexcept {
         release();
-        for (slot& entry : lines) entry = {0, 0};
+        for (slot& held : lines) held = {0, 0};
         colours_ = shape.colours;
         ways_ = shape.ways;
         main_thread_ = os::on_main_thread();
@@ -91,20 +91,20 @@ public:
             tag |= dirty_bit;
         }
         set[0] = tag;
-        slot& entry = lines[line % slots];
-        entry.readable = line << line_bits;
-        entry.writable = (tag & dirty_bit) != 0 ? line << line_bits : reinterpret_cast<std::uintptr_t>(set) + 1;
+        slot& held = lines[line % slots];
+        held.readable = line << line_bits;
+        held.writable = (tag & dirty_bit) != 0 ? line << line_bits : reinterpret_cast<std::uintptr_t>(set) + 1;
         return true;
     }
 
     // A write to a line that the filter covers for reading. A signal handler or flush() may have changed the slot
     // since.
     MEMTRAFFIC_UNSEEN_INLINE void make_dirty(std::uintptr_t line) noexcept {
-        slot& entry = lines[line % slots];
-        const std::uintptr_t mark = __atomic_load_n(&entry.writable, __ATOMIC_RELAXED);
+        slot& held = lines[line % slots];
+        const std::uintptr_t mark = __atomic_load_n(&held.writable, __ATOMIC_RELAXED);
         if (mark % 2 == 0) return;
         *reinterpret_cast<std::uint32_t*>(mark - 1) |= dirty_bit;  // NOLINT(performance-no-int-to-ptr)
-        entry.writable = line << line_bits;
+        held.writable = line << line_bits;
         lines_dirtied.add(1);
     }
 

@@ -1,145 +1,51 @@
-// The caches of all threads: their running totals, their geometry, and flush().
+// The cache model as the library sees it. Only a program with the callbacks has a model behind these calls.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "../os/model_support.hpp"
 #include "attributes.hpp"
-#include "cache.hpp"
 #include "geometry.hpp"
-#include "unobserved.hpp"
 
 namespace memtraffic::detail::simulation {
 
-// Counts since the program started.
+/// Counts since the program started.
 struct totals {
     std::uint64_t lines_read = 0;
     std::uint64_t lines_dirtied = 0;
     std::uint64_t lines_evicted = 0;
-    std::uint64_t accesses = 0;  // only each thread's first `counted_accesses` after a reading
-    std::uint64_t restarts = 0;  // times that the geometry changed
-    std::uint64_t losses = 0;    // accesses dropped for want of memory
+    std::uint64_t accesses = 0;  ///< Only each thread's first `counted_accesses` after a reading.
+    std::uint64_t restarts = 0;  ///< Times that the geometry changed.
+    std::uint64_t losses = 0;    ///< Accesses dropped for want of memory.
 };
 
-constexpr std::uint64_t counted_accesses = 256;
+inline constexpr std::uint64_t counted_accesses = 256;
 
-// Whether a window spent its processor time in code that makes no callbacks. An empty region makes none either, and
-// a call into a library makes a few for its arguments, so only the time tells these apart. A line may cost a page
-// fault.
-constexpr bool ran_uninstrumented(std::uint64_t accesses, std::uint64_t lines_read,
-                                  std::uint64_t busy_nanoseconds) noexcept {
-    if (accesses >= counted_accesses) return false;
-    return busy_nanoseconds > (accesses == 0 ? 50'000 : 500'000 + 100'000 * lines_read);
-}
+struct entry_points {
+    totals (*read)(geometry, bool) noexcept;
+    void (*flush)(const void*, std::size_t) noexcept;
+};
 
 #if MEMTRAFFIC_HAS_MODEL
+/// Set before the program's constructors run, and so not before thread-local storage works.
+inline const entry_points* entry MEMTRAFFIC_MODEL_STATE("memtraffic_model_entry") = nullptr;
 
-struct thread_model : cache {
-    line_filter** gate;  // the thread's `local.gate`
-    thread_model* next;
-    tally accesses;
-    std::uint64_t open_at;  // the count of accesses at which the gate opens again
-    std::uint64_t restarts;
-    bool usable;
-};
-
-// Callbacks look at a thread's filter through its gate. Pointing that at a filter which covers nothing sends them down
-// the slow path, so the fast path tests for nothing else: no first use, new geometry or counting of accesses.
-inline line_filter closed_gate;
-
-struct thread_state {
-    line_filter* gate = &closed_gate;
-    thread_model* model = nullptr;
-    std::uintptr_t block_address = 0;  // the last large write that the compiler announced
-    std::uintptr_t block_size = 0;
-};
-
-struct process_state {
-    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    thread_model* threads = nullptr;
-    totals rest;  // of ended threads, and of the process as a whole
-    geometry shape;
-    pthread_key_t thread_end = 0;
-    bool started = false;  // the callbacks are linked, and thread-local storage works
-};
-
-// Both are constant-initialised and have no destructor, so they work before and after main.
-inline __thread thread_state local MEMTRAFFIC_MODEL_THREAD_STATE("memtraffic_model_thread");
-inline process_state process MEMTRAFFIC_MODEL_STATE("memtraffic_model_process");
-
-MEMTRAFFIC_UNSEEN_CALL void lock_process() noexcept {
-    pause_model();
-    ::pthread_mutex_lock(&process.lock);
+MEMTRAFFIC_UNSEEN_INLINE const entry_points* running_model() noexcept {
+    return __atomic_load_n(&entry, __ATOMIC_ACQUIRE);
 }
-
-MEMTRAFFIC_UNSEEN_CALL void unlock_process() noexcept {
-    ::pthread_mutex_unlock(&process.lock);
-    resume_model();
-}
-
-template <class Function>
-MEMTRAFFIC_UNSEEN_INLINE void with_process_locked(const Function& function) noexcept {
-    lock_process();
-    function();
-    unlock_process();
-}
-
-inline void close_gate(thread_model& model) noexcept {
-    __atomic_store_n(&model.open_at, model.accesses.get() + counted_accesses, __ATOMIC_SEQ_CST);
-    __atomic_store_n(model.gate, &closed_gate, __ATOMIC_SEQ_CST);
-}
-
-inline void add_counts(totals& sum, const thread_model& model) noexcept {
-    sum.lines_read += model.lines_read.get();
-    sum.lines_dirtied += model.lines_dirtied.get();
-    sum.lines_evicted += model.lines_evicted.get();
-    sum.accesses += model.accesses.get();
-}
-
-// Whether this program has the compiler's callbacks at all.
-MEMTRAFFIC_UNSEEN_INLINE bool model_runs() noexcept { return __atomic_load_n(&process.started, __ATOMIC_ACQUIRE); }
-
-// The totals of all threads or of the calling one, in caches of this shape. A new shape empties every cache.
-MEMTRAFFIC_UNSEEN inline totals read_totals(geometry shape, bool all_threads) noexcept {
-    const unobserved pause;
-    totals sum;
-    with_process_locked([&] {
-        const bool reshaped = !(process.shape == shape);
-        if (reshaped) {
-            process.shape = shape;
-            __atomic_add_fetch(&process.rest.restarts, 1, __ATOMIC_SEQ_CST);
-        }
-        if (all_threads) sum = process.rest;
-        sum.restarts = process.rest.restarts;
-        sum.losses = process.rest.losses;
-        for (thread_model* model = process.threads; model != nullptr; model = model->next) {
-            const bool wanted = all_threads || model == local.model;
-            if (wanted) add_counts(sum, *model);
-            if (wanted || reshaped) close_gate(*model);
-        }
-    });
-    return sum;
-}
-
-// Takes a range out of every thread's cache. As on hardware, a thread that runs meanwhile may keep some of it.
-MEMTRAFFIC_UNSEEN inline void flush(const void* data, std::size_t size) noexcept {
-    if (size == 0) return;
-    const unobserved pause;
-    const auto address = reinterpret_cast<std::uintptr_t>(data);
-    with_process_locked([&] {
-        for (thread_model* model = process.threads; model != nullptr; model = model->next) {
-            model->drop(address >> line_bits, (address + size - 1) >> line_bits);
-        }
-    });
-}
-
 #else
-
-inline bool model_runs() noexcept { return false; }
-inline totals read_totals(geometry /*shape*/, bool /*all_threads*/) noexcept { return {}; }
-inline void flush(const void* /*data*/, std::size_t /*size*/) noexcept {}
-
+inline const entry_points* running_model() noexcept { return nullptr; }
 #endif
+
+/// The totals of all threads or of the calling one, in caches of this shape. A new shape empties every cache.
+inline totals read_totals(geometry shape, bool all_threads) noexcept {
+    const entry_points* model = running_model();
+    return model != nullptr ? model->read(shape, all_threads) : totals{};
+}
+
+/// Takes a range out of every thread's cache. As on hardware, a thread that runs meanwhile may keep some of it.
+inline void flush(const void* data, std::size_t size) noexcept {
+    if (const entry_points* model = running_model(); model != nullptr && size != 0) model->flush(data, size);
+}
 
 }  // namespace memtraffic::detail::simulation

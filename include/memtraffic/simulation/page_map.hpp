@@ -32,8 +32,8 @@ public:
     [[nodiscard]] MEMTRAFFIC_UNSEEN_INLINE placement find(std::uintptr_t page) const noexcept {
         const leaf* node = leaves_[(page >> leaf_bits) % leaf_count];
         if (node == nullptr) return {0, 0};
-        const placement& entry = node->pages[page % leaf_pages];
-        return {entry.tag, entry.colour};
+        const placement& known = node->pages[page % leaf_pages];
+        return {known.tag, known.colour};
     }
 
     // False if there is no memory for the map.

@@ -1,11 +1,13 @@
 // Gives a thread its cache at its first access, and takes it back when the thread ends or is left behind by fork.
 #pragma once
 
-#include "model.hpp"
+#include "registry.hpp"
 
 #if MEMTRAFFIC_HAS_MODEL
 
 namespace memtraffic::detail::simulation {
+
+MEMTRAFFIC_UNSEEN_INLINE bool model_runs() noexcept { return running_model() != nullptr; }
 
 // Keeps the counts of the threads that `gone` picks, and frees their caches. The process is locked.
 template <class Predicate>
@@ -41,9 +43,8 @@ MEMTRAFFIC_UNSEEN __attribute__((constructor(101), used)) inline void start_mode
     bool first = false;
     pause_model();
     with_process_locked([&] {
-        first = !process.started && ::pthread_key_create(&process.thread_end, at_thread_end) == 0;
-        if (!first) return;
-        __atomic_store_n(&process.started, true, __ATOMIC_RELEASE);
+        first = running_model() == nullptr && ::pthread_key_create(&process.thread_end, at_thread_end) == 0;
+        if (first) __atomic_store_n(&entry, &linked_model, __ATOMIC_RELEASE);
     });
     if (first) ::pthread_atfork(lock_process, unlock_process, in_forked_child);
     resume_model();

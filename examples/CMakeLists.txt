@@ -12,3 +12,12 @@ function(memtraffic_example name)
     target_link_libraries(${name} PRIVATE
         $<IF:$<TARGET_EXISTS:memtraffic_tested>,memtraffic_tested,memtraffic::memtraffic>)
 endfunction()
+
+memtraffic_example(stream stream.cpp)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND TARGET memtraffic::simulate)
+    memtraffic_example(stream_simulated stream.cpp)
+    target_link_libraries(stream_simulated PRIVATE memtraffic::simulate)
+    set(stream_simulated "$<TARGET_FILE:stream_simulated>")
+endif()
+add_custom_target(demo USES_TERMINAL VERBATIM COMMAND "${CMAKE_COMMAND}" "-Dhardware=$<TARGET_FILE:stream>"
+    "-Dsimulated=${stream_simulated}" -P "${CMAKE_CURRENT_SOURCE_DIR}/demo.cmake")

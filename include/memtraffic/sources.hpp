@@ -62,6 +62,11 @@ struct custom {
     static void select(detail::selection& out);
 };
 
+/// A cache model, fed by code that was built with `memtraffic::simulate`.
+struct simulated {
+    static void select(detail::selection& out);
+};
+
 /// Counts nothing, and compiles to nothing.
 struct none {
     static void select(detail::selection& out);

@@ -47,6 +47,8 @@ MEMTRAFFIC_NOINLINE inline reading evaluate(const tally& counts, const term& par
     const auto empty = [&](fault flaw) { return reading{{}, quality::unavailable, flaw, false, &part}; };
     if (const fault flaw = fault_of(counts, part.cell); flaw != fault::none) return empty(flaw);
     const block& unit = counts.shape->blocks[part.block];
+    const fault verdict = unit.audit != nullptr ? unit.audit(counts.words.data() + unit.cell) : fault::none;
+    if (verdict != fault::none) return empty(verdict);
     const std::uint64_t* times = counts.words.data() + unit.cell + unit.size;
     const bool scaled = is_multiplexed(counts, unit);
     if (scaled && times[1] < shortest_scaled_run) return empty(fault::starved);

@@ -26,6 +26,8 @@ inline constexpr std::int64_t line_bytes = 64;
 /// The most lines that one channel, port or client controller can move in a second, with room to spare: 128 GB/s.
 inline constexpr std::uint64_t channel_ceiling = 2'000'000'000;
 
+enum class fault : std::uint8_t;
+
 /// Counters that are read in one step, and that run or stop together: a perf group, or one unit's registers.
 struct block {
     std::string name;
@@ -36,6 +38,8 @@ struct block {
     unsigned torn_width = 0;    ///< If not 0, a torn read can add a multiple of 2^width, which is taken off again.
     bool rotates = false;       ///< Shares its counters by multiplexing, so its counts may need scaling.
     bool optional = false;      ///< The plan can do without it.
+    /// If set, judges the block's summed cells whenever a figure is worked out.
+    fault (*audit)(const std::uint64_t* cells) noexcept = nullptr;
 
     // Filled in by `plan` and `layout`.
     std::size_t first = 0;  ///< In `plan::counters`.
@@ -92,6 +96,7 @@ enum class fault : std::uint8_t {
     taken_over,
     overflowed,
     not_instrumented,
+    model_restarted,
     uncounted,
     // Found when a figure is worked out, and never stored.
     silent,
@@ -162,6 +167,7 @@ struct plan {
     std::vector<channel_plan> channels;
     std::vector<term> terms;
     std::vector<note> notes;
+    const char* own_event = nullptr;  ///< An event that it counts unasked. Its quantity follows the requested ones.
 
     /// Counters that are added from now on belong to the returned block.
     MEMTRAFFIC_COLD block& add_block(std::string_view name, int socket = -1, std::uint64_t ceiling = 0) {

@@ -23,7 +23,11 @@ MEMTRAFFIC_COLD inline std::string explain(fault flaw, int error) {
     case fault::taken_over: return "another program took over a counter; run one such tool at a time";
     case fault::overflowed: return "the count does not fit in 64 bits; use laps";
     case fault::not_instrumented:
-        return "not instrumented: the region ran no code that was compiled with memtraffic::simulate";
+        return "not instrumented: the region spent its time in code that made almost no memory access that the model "
+               "could see; build that code with memtraffic::simulate too";
+    case fault::model_restarted:
+        return "the model lost track during the region: a counter set with another cache took over, memory ran out, or "
+               "the marker changed thread";
     case fault::silent:
         return "its counters have not advanced since they opened, so they may not count here; check() tells";
     case fault::starved:
@@ -55,7 +59,10 @@ MEMTRAFFIC_COLD inline void explain_figure(const tally& counts, quantity what, s
         const std::string reason = (known & bit) == 0 ? explain(value.flaw, counts.error) : "";
         known |= bit;
         if (reason.empty()) continue;
-        const bool local = value.flaw != fault::silent && value.flaw != fault::not_instrumented && where.socket >= 0;
+        // The same for every figure, so said once.
+        if (value.flaw == fault::not_instrumented || value.flaw == fault::model_restarted)
+            return add_lines(lines, reason);
+        const bool local = value.flaw != fault::silent && where.socket >= 0;
         add_lines(lines,
                   concat({where.role == channel_role::events ? "" : concat({to_string(where.tier), " "}), label,
                           local ? concat({" (", where.name, ", socket ", where.socket, ")"}) : "", ": ", reason}));

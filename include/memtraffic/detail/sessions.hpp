@@ -52,6 +52,9 @@ MEMTRAFFIC_COLD inline session* assemble(source_function source, const options& 
     if (shape.source.empty()) shape.source = "none";
     shape.refusals = chosen.refusals;
     for (const wanted_event& each : checked.events) shape.events.push_back(each.name);
+    for (const part& each : chosen.parts) {
+        if (each.own_event != nullptr) shape.events.emplace_back(each.own_event);
+    }
     std::vector<int> sockets_by_cpu;
     if (shape.scope == scope::socket && !readers.empty()) sockets_by_cpu = chosen.host.sockets_by_cpu();
     if (sockets_by_cpu.empty() && shape.scope == scope::socket && !readers.empty()) shape.scope = scope::system;

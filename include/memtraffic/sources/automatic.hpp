@@ -7,6 +7,7 @@
 #include "custom.hpp"
 #include "imc.hpp"
 #include "mchbar.hpp"
+#include "simulated.hpp"
 
 namespace memtraffic::detail {
 
@@ -21,6 +22,7 @@ inline const auto& named_sources() noexcept {
         {"imc", &imc::select},
         {"mchbar", &mchbar::select},
         {"custom", &custom::select},
+        {"simulated", &simulated::select},
         {"none", &none::select},
     };
     return sources;
@@ -59,10 +61,11 @@ MEMTRAFFIC_COLD inline void select_controllers(selection& out) {
     out.refuse(explain_missing_pmu(out.host, "memory controller", ""));
 }
 
-MEMTRAFFIC_COLD MEMTRAFFIC_API void select_automatic(selection& out, bool /*built_for_simulation*/) {
+MEMTRAFFIC_COLD MEMTRAFFIC_API void select_automatic(selection& out, bool built_for_simulation) {
     const std::string& names = out.wanted.source;
     if (!names.empty() && names != "automatic" && names != "auto") return select_by_name(out, names);
     if (!out.wanted.custom.empty()) return custom::select(out);
+    if (built_for_simulation) return simulated::select(out);
     select_controllers(out);
 }
 

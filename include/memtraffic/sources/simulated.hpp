@@ -7,7 +7,6 @@
 #include "../detail/selection.hpp"
 #include "../readers/simulated.hpp"
 #include "../simulation/model.hpp"
-#include "../simulation/unobserved.hpp"
 
 namespace memtraffic::detail {
 
@@ -37,12 +36,11 @@ MEMTRAFFIC_COLD inline std::string describe(simulation::geometry shape) {
                    "only code built with memtraffic::simulate is seen"});
 }
 
-#if defined(MEMTRAFFIC_SIMULATE) && !defined(MEMTRAFFIC_DISABLE) && MEMTRAFFIC_HAS_MODEL
+#if (defined(MEMTRAFFIC_SIMULATE) || defined(MEMTRAFFIC_IMPLEMENTATION)) && MEMTRAFFIC_HAS_MODEL
 /// Applies MEMTRAFFIC_CACHE right after the model starts, so that the first region finds the cache warm.
 __attribute__((constructor(102), used)) inline void shape_cache_early() noexcept {
-    const simulation::unobserved pause;
     const std::string_view text = variable("MEMTRAFFIC_CACHE");
-    if (text.empty()) return;
+    if (text.empty() || simulation::running_model() == nullptr) return;
     const auto cache = parse_cache(normalise(text));
     const auto shape = cache ? geometry_of(*cache) : simulation::geometry{0, 0};
     if (shape.valid()) simulation::read_totals(shape, true);

@@ -16,7 +16,7 @@ function(memtraffic_dependencies target reach result)
     get_property(pending TARGET ${target} PROPERTY LINK_LIBRARIES)
     while(NOT "${pending}" STREQUAL "")
         list(POP_FRONT pending item)
-        if(reach STREQUAL "COMPILE" AND item MATCHES "LINK_ONLY:")
+        if((reach STREQUAL "COMPILE" AND item MATCHES "LINK_ONLY:") OR item MATCHES "^.<(0|.<BOOL:(0|OFF|FALSE)?>):")
             continue()
         endif()
         # The name inside any generator expressions.

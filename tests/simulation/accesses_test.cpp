@@ -178,3 +178,15 @@ TEST_CASE("a loop that the compiler may vectorise with gathers counts") {
     };
     check_bytes(mt::measure(look_up), mebibyte + mebibyte / 16, 0);
 }
+
+TEST_CASE("a mask of bits picks lanes, in place or packed") {
+    const auto eight_lanes = [](int packed) {
+        return visiting(16, [packed](double* data) {
+            const std::uint8_t last_two = 0xc0;
+            memtraffic_model_masked(1, data + 4, 8, sizeof(double), packed, &last_two, sizeof last_two);
+            read_all(data, 1);
+        });
+    };
+    check_bytes(eight_lanes(0), mebibyte, mebibyte / 2);
+    check_bytes(eight_lanes(1), mebibyte / 2, mebibyte / 2);
+}

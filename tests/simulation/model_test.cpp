@@ -22,8 +22,6 @@ mt::options with_cache(const std::string& cache) {
     return options;
 }
 
-bool mentions(const mt::traffic& t, const std::string& text) { return t.why().find(text) != std::string::npos; }
-
 // The textbook cache, for one contiguous array.
 struct reference_cache {
     struct entry {
@@ -68,7 +66,7 @@ TEST_CASE("a simulated result is labelled, and has no rate") {
     CHECK(t.quality() == mt::quality::simulated);
     CHECK(t.scope() == mt::scope::process);
     CHECK_FALSE(t.bytes_per_second().has_value());
-    CHECK(mentions(t, "4 MiB"));
+    CHECK_THAT(t.why(), mentions("4 MiB"));
 }
 
 TEST_CASE("the model works in a static constructor") { check_bytes(before_main, mebibyte, 0); }
@@ -84,7 +82,8 @@ TEST_CASE("bytes are written when a line turns dirty, and evicted when it leaves
     large.flush();
     const mt::traffic later = mt::measure(displace);
     check_bytes(later, 8 * mebibyte, 0, 4096);
-    CHECK(static_cast<double>(later.count("evicted").value()) == Approx(mebibyte / 64).epsilon(0.02));
+    CHECK(later.count("evicted") >= mebibyte / 64);
+    CHECK(later.count("evicted") < mebibyte / 64 + 256);
 }
 
 TEST_CASE("random accesses of every size give exactly the counts of a textbook cache") {
@@ -146,7 +145,7 @@ TEST_CASE("a region around uninstrumented code says so") {
     const mt::traffic t = mt::measure([&] { return sum_uninstrumented(a.data(), a.size()); });
     CHECK_FALSE(t.bytes_read().has_value());
     CHECK(t.quality() == mt::quality::unavailable);
-    CHECK(mentions(t, "not instrumented"));
+    CHECK_THAT(t.why(), mentions("not instrumented"));
 }
 
 TEST_CASE("a long loop over one cached line is instrumented, and gives 0") {
@@ -219,8 +218,11 @@ TEST_CASE("a forked child measures, whatever the parent's other threads were doi
 TEST_CASE("the cache option sets the size") {
     const cold_array<double> a{3 * mebibyte};
     const auto read = [&] { read_all(a.data(), a.size()); };
-    for (const auto& [cache, expected] : {std::pair{"2MiB,16", 3 * mebibyte}, {" 2 mib , 8 ", 3 * mebibyte},
-                                          {"1M", 3 * mebibyte}, {"10MB,12", 0}, {"35.75MiB,11", 0}}) {
+    for (const auto& [cache, expected] : {std::pair{"2MiB,16", 3 * mebibyte},
+                                          {" 2 mib , 8 ", 3 * mebibyte},
+                                          {"1M", 3 * mebibyte},
+                                          {"10MB,12", 0},
+                                          {"35.75MiB,11", 0}}) {
         CAPTURE(cache);
         mt::counter_set<mt::simulated> counters{with_cache(cache)};
         mt::measure(counters, read);
@@ -233,7 +235,7 @@ TEST_CASE("a cache past the limits is refused") {
         CAPTURE(cache);
         const mt::counter_set<mt::simulated> counters{with_cache(cache)};
         CHECK_FALSE(counters);
-        CHECK(counters.why().find("MEMTRAFFIC_CACHE") != std::string::npos);
+        CHECK_THAT(counters.why(), mentions("MEMTRAFFIC_CACHE"));
     }
 }
 
@@ -241,5 +243,5 @@ TEST_CASE("a region during which the cache was replaced is empty") {
     mt::counter_set<mt::simulated> other{with_cache("1MiB,4")};
     const mt::traffic t = mt::measure([&] { mt::measure(other, [] {}); });
     CHECK_FALSE(t.bytes_read().has_value());
-    CHECK(mentions(t, "another cache"));
+    CHECK_THAT(t.why(), mentions("another cache"));
 }

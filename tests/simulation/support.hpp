@@ -3,6 +3,7 @@
 
 #include <memtraffic/memtraffic.hpp>
 #include <memtraffic/simulation/model.hpp>
+#include <memtraffic/simulation/unobserved.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -52,9 +53,11 @@ inline void write_all(double* data, std::size_t size) {
 }
 
 // The slack is for the stack and the lambda's captures.
-inline void check_bytes(const mt::traffic& t, std::size_t read, std::size_t written, double slack = 1024) {
+inline void check_bytes(const mt::traffic& t, std::size_t read, std::size_t written, std::size_t slack = 1024) {
     INFO(t.why());
     REQUIRE(t.bytes_total().has_value());
-    CHECK(static_cast<double>(t.bytes_read().value()) == Approx(read).epsilon(0).margin(slack));
-    CHECK(static_cast<double>(t.bytes_written().value()) == Approx(written).epsilon(0).margin(slack));
+    CHECK(t.bytes_read().value() + slack >= read);
+    CHECK(t.bytes_read().value() <= read + slack);
+    CHECK(t.bytes_written().value() + slack >= written);
+    CHECK(t.bytes_written().value() <= written + slack);
 }

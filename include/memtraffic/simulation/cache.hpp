@@ -145,7 +145,7 @@ private:
     };
 
     [[nodiscard]] std::size_t tag_bytes() const noexcept {
-        return std::size_t{colours_} * lines_per_page * ways_ * sizeof(std::uint32_t);
+        return (std::size_t{colours_} + 1) * lines_per_page * ways_ * sizeof(std::uint32_t);
     }
 
     // A set is its tags, the most recently used first.

@@ -48,11 +48,15 @@ public:
         }
         serial_ = serial_ % last_serial + 1;
         const auto address_part = static_cast<std::uint32_t>(page) & tag_address_mask;
-        leaves_[index]->pages[page % leaf_pages] = {(serial_ << tag_address_bits | address_part) << 1U,
-                                                    colour_for(page, colours)};
-        // The main stack starts anywhere within a page, so the number of its pages varies from run to run.
+        // The main stack starts anywhere within a page, which would move its lines from set to set between runs. So its
+        // first frames get a spare colour, and its pages do not move those of others.
         const auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) >> page_bits;
-        if (!main_thread || page - frame >= stack_pages) next_colour_ = (next_colour_ + 1) % colours;
+        const bool on_stack = main_thread && page - frame < stack_pages;
+        const bool spare = on_stack && page - frame < frame_pages && spare_pages_ < most_spare_pages;
+        leaves_[index]->pages[page % leaf_pages] = {(serial_ << tag_address_bits | address_part) << 1U,
+                                                    spare ? colours : colour_for(page, colours)};
+        if (spare) ++spare_pages_;
+        if (!on_stack) next_colour_ = (next_colour_ + 1) % colours;
         return true;
     }
 
@@ -63,6 +67,7 @@ public:
             os::release_reserved(node, sizeof(leaf));
         }
         next_colour_ = 0;
+        spare_pages_ = 0;
     }
 
 private:
@@ -72,6 +77,8 @@ private:
     static constexpr std::uint32_t last_serial = (1U << (31 - tag_address_bits)) - 1;
     static constexpr std::uint32_t reach = 32;  // pages; malloc gives larger blocks a mapping of their own
     static constexpr std::uintptr_t stack_pages = 2048;
+    static constexpr std::uintptr_t frame_pages = 4;
+    static constexpr std::uint32_t most_spare_pages = 8;
 
     struct leaf {
         placement pages[leaf_pages];
@@ -82,7 +89,8 @@ private:
     [[nodiscard]] std::uint32_t colour_for(std::uintptr_t page, std::uint32_t colours) const noexcept {
         const std::uintptr_t image = reinterpret_cast<std::uintptr_t>(&end_of_image) >> page_bits;
         const auto neighbour = [&](std::uintptr_t other) {
-            return (other <= image) == (page <= image) ? find(other) : placement{0, 0};
+            const placement known = find(other);
+            return (other <= image) == (page <= image) && known.colour < colours ? known : placement{0, 0};
         };
         for (std::uint32_t distance = 1; distance <= reach; ++distance) {
             const placement below = neighbour(page - distance);
@@ -96,6 +104,7 @@ private:
     leaf* newest_;
     std::uint32_t serial_;
     std::uint32_t next_colour_;
+    std::uint32_t spare_pages_;
     leaf* leaves_[leaf_count];
 };
 

@@ -13,7 +13,8 @@ endfunction()
 
 memtraffic_add_target(memtraffic)
 target_include_directories(memtraffic::memtraffic INTERFACE "${memtraffic_include_dir}")
-target_compile_features(memtraffic::memtraffic INTERFACE cxx_std_17)
+# A C or Fortran project may have no C++ compiler to ask about features.
+target_compile_features(memtraffic::memtraffic INTERFACE "$<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>")
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     target_link_options(memtraffic::memtraffic INTERFACE -pthread)
     # Plugins share the executable's counters and profile only if it exports them.

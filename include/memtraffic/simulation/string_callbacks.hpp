@@ -12,10 +12,9 @@ namespace memtraffic::detail::simulation {
 void* real_memcpy(void* to, const void* from, std::size_t size) noexcept __asm__("__real_memcpy");
 void* real_memmove(void* to, const void* from, std::size_t size) noexcept __asm__("__real_memmove");
 void* real_memset(void* to, int byte, std::size_t size) noexcept __asm__("__real_memset");
-// Weak, as a build need not wrap these.
-__attribute__((weak)) int real_memcmp(const void* a, const void* b, std::size_t size) noexcept __asm__("__real_memcmp");
-__attribute__((weak)) void* real_memchr(const void* data, int byte, std::size_t size) noexcept __asm__("__real_memchr");
-__attribute__((weak)) std::size_t real_strlen(const char* text) noexcept __asm__("__real_strlen");
+int real_memcmp(const void* a, const void* b, std::size_t size) noexcept __asm__("__real_memcmp");
+void* real_memchr(const void* data, int byte, std::size_t size) noexcept __asm__("__real_memchr");
+std::size_t real_strlen(const char* text) noexcept __asm__("__real_strlen");
 #pragma GCC visibility pop
 
 // GCC reports the assignment of a large object, and may then carry it out with memcpy or memset. That is one pass.

@@ -25,7 +25,7 @@ struct event_request {
 
 /// Starts from the `MEMTRAFFIC_*` environment variables; code overrides them field by field.
 struct options {
-    options();
+    options() { read_environment(); }
 
     std::string source;
     access_mode access = access_mode::automatic;
@@ -34,6 +34,10 @@ struct options {
     std::string custom;
     std::string cxl;
     std::string cache;
+
+private:
+    // Not the constructor itself: Clang would leave one of its two symbols out of a library that is compiled once.
+    void read_environment();
 };
 
 }  // namespace memtraffic

@@ -168,11 +168,11 @@ MEMTRAFFIC_COLD inline settings check_options(const options& wanted) {
 }  // namespace memtraffic::detail
 
 // An enumeration whose variable is bad is left out of range. `check_options` reports that, unless code overrides it.
-MEMTRAFFIC_COLD MEMTRAFFIC_API memtraffic::options::options()
-    : source{detail::variable("MEMTRAFFIC_SOURCE")},
-      custom{detail::variable("MEMTRAFFIC_CUSTOM")},
-      cxl{detail::variable("MEMTRAFFIC_CXL")},
-      cache{detail::variable("MEMTRAFFIC_CACHE")} {
+MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::options::read_environment() {
+    source = detail::variable("MEMTRAFFIC_SOURCE");
+    custom = detail::variable("MEMTRAFFIC_CUSTOM");
+    cxl = detail::variable("MEMTRAFFIC_CXL");
+    cache = detail::variable("MEMTRAFFIC_CACHE");
     if (const std::string name = detail::normalise(detail::variable("MEMTRAFFIC_ACCESS")); !name.empty()) {
         access = static_cast<access_mode>(detail::index_of(detail::access_names, name));
     }

@@ -1,3 +1,10 @@
 if(TARGET fake_kernel)
-    memtraffic_test(core FAKE_KERNEL SOURCES markers.cpp)
+    memtraffic_test(core FAKE_KERNEL SOURCES arithmetic.cpp intel.cpp markers.cpp values.cpp)
+endif()
+
+if(MEMTRAFFIC_SYSTEM_TESTS)
+    memtraffic_test_program(core_on_rig SOURCES on_rig.cpp)
+    foreach(machine haswell-client alderlake-client skylake-server icelake-server sapphire-rapids granite-rapids)
+        memtraffic_rig_test(perf ${machine} $<TARGET_FILE:core_on_rig>)
+    endforeach()
 endif()

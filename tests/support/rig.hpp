@@ -18,7 +18,8 @@ inline std::string machine() {
 
 /// Writes one record to /dev/traffic. The counters have advanced when it returns.
 inline void record(const std::string& line) {
-    std::ofstream device{"/dev/traffic", std::ios::in | std::ios::out};
+    if (machine().empty()) throw std::runtime_error{"not inside the rig: " + line};
+    std::ofstream device{"/dev/traffic"};
     if (!(device << line << std::flush)) throw std::runtime_error{"the rig refused the record: " + line};
 }
 

@@ -1,3 +1,10 @@
+# Also a project of its own, which `run` builds with each compiler.
+cmake_minimum_required(VERSION 3.21)
+project(simulation_benchmark CXX)
+if(NOT TARGET memtraffic::simulate)
+    add_subdirectory(../.. memtraffic)
+endif()
+
 # The same kernels twice: as they are, for Callgrind, and instrumented. Valgrind runs no AVX-512, is slow at fused
 # multiply-adds, and before 3.20 cannot read Clang's DWARF 5.
 add_executable(kernels_plain kernels.cpp)

@@ -4,7 +4,7 @@ function(memtraffic_simulate_flags include_dir)
     set(intrinsics "${include_dir}/memtraffic/simulation/intrinsics")
     set(common -U_FORTIFY_SOURCE "-include${intrinsics}/prelude.h")
 
-    set(fortran -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -fno-lto -falign-loops=64)
+    set(fortran -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -fno-lto -falign-loops=64 -funroll-loops)
     set(gcc ${fortran} -U__SANITIZE_THREAD__ -Wno-tsan -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset
           "-isystem${intrinsics}/override" ${common})
 

@@ -14,7 +14,7 @@ function(memtraffic_instrument interface)
     add_library(memtraffic_model OBJECT EXCLUDE_FROM_ALL "${memtraffic_source_dir}/simulate.cpp")
     target_include_directories(memtraffic_model PRIVATE "${memtraffic_include_dir}")
     target_compile_features(memtraffic_model PRIVATE cxx_std_17)
-    target_compile_options(memtraffic_model PRIVATE -O2 -fno-exceptions -fno-lto -fno-sanitize=all)
+    target_compile_options(memtraffic_model PRIVATE -O2 -falign-functions=64 -fno-exceptions -fno-lto -fno-sanitize=all)
     set_target_properties(memtraffic_model PROPERTIES POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
 
     # simulate-check.cmake sets both properties on the targets that need them.

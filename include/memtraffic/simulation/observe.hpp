@@ -33,8 +33,6 @@ MEMTRAFFIC_UNSEEN_CALL void observe_unfiltered(std::uintptr_t address, std::uint
         return observe_any<Write>(address, size);
     }
     if (Write && model->covers<false>(last, 1)) return model->make_dirty(last >> line_bits);
-    // The real line is probably not in the real cache either: fetch it while the model works.
-    __builtin_prefetch(reinterpret_cast<const void*>(last));  // NOLINT(performance-no-int-to-ptr)
     if (!model->touch<Write>(last >> line_bits)) observe_any<Write>(address, size);
 }
 

@@ -32,6 +32,7 @@ namespace fs = std::filesystem;
 
 std::atomic<kernel*> installed{nullptr};
 std::recursive_mutex big_lock;
+thread_local bool serving = false;
 const std::string devices = "/sys/bus/event_source/devices/";
 
 long real_call(long number, const arguments& given) {
@@ -55,7 +56,6 @@ bool is_faked(const std::string& path) {
 
 kernel::kernel() : root_{(fs::temp_directory_path() / "memtraffic-XXXXXX").string()} {
     if (mkdtemp(root_.data()) == nullptr) throw std::runtime_error{"cannot make " + root_};
-    events_.reserve(8192);  // Tests hold pointers to events.
     file("/proc/sys/kernel/perf_event_paranoid", "0");
     packages({{0, 0, 1}});
     add({"software", "", {}, {}, 1000});
@@ -172,6 +172,13 @@ int kernel::open_descriptors() {
     return static_cast<int>(std::distance(fs::directory_iterator{"/proc/self/fd"}, fs::directory_iterator{}));
 }
 
+bool kernel::is_serving() { return serving; }
+
+void kernel::set_intercept(decltype(intercept) hook) {
+    const std::lock_guard hold{big_lock};
+    intercept = std::move(hook);
+}
+
 std::optional<std::size_t> kernel::event_of(long descriptor) const {
     struct stat status {};
     if (fstat(static_cast<int>(descriptor), &status) != 0 || status.st_nlink != 0) return std::nullopt;
@@ -199,6 +206,8 @@ long kernel::open_event(const perf_event_attr& attributes, int thread, int cpu, 
     if (unit == pmus_.end()) return -ENOENT;
     const bool excludes = attributes.exclude_kernel != 0 || attributes.exclude_hv != 0;
     if (!unit->second.cpumask.empty() && (thread != -1 || excludes)) return -EINVAL;
+    // Forgetting closed events keeps a test that opens thousands of sets linear.
+    if (events_.size() > 1000 && open_events().empty()) events_.clear(), events_by_inode_.clear();
     event opened{unit->second.name, attributes, thread, cpu, events_.size()};
     if (leader >= 0) {
         opened.leader = event_of(leader).value();
@@ -282,12 +291,15 @@ __attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...) {
     for (long& argument : given) argument = va_arg(list, long);  // NOLINT(clang-analyzer-valist.Uninitialized)
     va_end(list);
     fake::kernel* kernel = fake::installed;
+    fake::serving = true;
     const long result = kernel != nullptr ? kernel->system_call(number, given) : fake::real_call(number, given);
+    fake::serving = false;
     if (result < 0) errno = static_cast<int>(-result);
     return result < 0 ? -1 : result;
 }
 
 int __wrap_clock_gettime(clockid_t clock, timespec* time) {
+    if (fake::installed == nullptr) return __real_clock_gettime(clock, time);
     const std::lock_guard hold{fake::big_lock};
     const fake::kernel* kernel = fake::installed;
     if (kernel == nullptr) return __real_clock_gettime(clock, time);

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -83,8 +84,14 @@ public:
     /// How many descriptors the process has.
     [[nodiscard]] static int open_descriptors();
 
+    [[nodiscard]] bool is_event(long descriptor) const { return event_of(descriptor).has_value(); }
+    /// Whether this thread is inside a fake system call.
+    [[nodiscard]] static bool is_serving();
+
     /// Sees each system call first. It may return the result, as -errno for a failure, or leave the call to run.
     std::function<std::optional<long>(long number, arguments&)> intercept;
+    /// For when another thread may be making calls.
+    void set_intercept(decltype(intercept) hook);
     std::map<long, int> calls;  ///< By system call number.
     int current_cpu = 0;
     std::uint64_t now = 1'000'000'000'000;
@@ -100,7 +107,7 @@ private:
 
     std::string root_;
     std::map<std::uint32_t, pmu> pmus_;
-    std::vector<event> events_;
+    std::deque<event> events_;
     std::map<std::uint64_t, std::size_t> events_by_inode_;
 };
 

@@ -4,12 +4,9 @@
 #include "controllers.hpp"
 #include "intel_client_table.hpp"
 #include "intel_server_table.hpp"
+#include "mchbar_registers.hpp"
 
 namespace memtraffic::detail {
-
-inline constexpr const char* short_burst_note =
-    "mchbar: on this CPU a transfer is 32 or 64 bytes and the free-running counters count transfers, so 64 bytes each "
-    "is an upper bound";
 
 /// The kernel lists two controllers even where there is one.
 MEMTRAFFIC_COLD inline controller_family client_family(machine& host, const client_model& model, const char* name) {

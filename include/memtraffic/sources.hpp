@@ -57,6 +57,11 @@ struct mchbar {
     static void select(detail::selection& out);
 };
 
+/// CXL memory: Intel's ports or CHAs, AMD's fabric, or a device's own PMU.
+struct cxl {
+    static void select(detail::selection& out);
+};
+
 /// The perf events named in `options::custom`.
 struct custom {
     static void select(detail::selection& out);

@@ -23,6 +23,17 @@ struct cache_setting {
     std::uint64_t ways = 16;
 };
 
+enum class cxl_route : std::uint8_t { cxlcm, cxldp, amd_df, amd_df_all, device, cha, cha_acc, cha_exp, any };
+inline constexpr const char* cxl_route_names[] = {"cxlcm",  "cxldp", "amd_df",  "amd_df_all",
+                                                  "device", "cha",   "cha_acc", "cha_exp"};
+constexpr const char* name_of(cxl_route route) noexcept { return name_in(cxl_route_names, route); }
+
+/// MEMTRAFFIC_CXL, for one direction.
+struct cxl_choice {
+    cxl_route route = cxl_route::any;
+    std::int64_t bytes = 0;  ///< Per count. Giving it confirms the route.
+};
+
 struct wanted_event {
     std::string name;
     std::string perf_event;  ///< `pmu/terms/` for one of the user's own; else empty.
@@ -35,7 +46,7 @@ struct settings {
     std::optional<memtraffic::scope> scope;
     std::vector<wanted_event> events;
     std::string custom;
-    std::string cxl;
+    cxl_choice cxl[2];  ///< For reads and for writes.
     cache_setting cache;
     std::string error;  ///< One line per bad value.
 
@@ -128,6 +139,23 @@ MEMTRAFFIC_COLD inline void add_event(settings& checked, const std::string& item
     }
 }
 
+/// `read=cxlcm*64`. False if it is malformed, or contradicts an earlier item.
+MEMTRAFFIC_COLD inline bool add_cxl_choice(settings& checked, std::string_view item) {
+    static constexpr const char* directions[] = {"read", "write", "reads", "writes"};
+    const int direction = index_of(directions, take(item, "="));
+    const bool has_unit = contains(item, "*");
+    std::string name{take(item, "*")};
+    for (char& letter : name) letter = letter == '-' ? '_' : letter;
+    const int index = index_of(cxl_route_names, std::string_view{name}.substr(starts_with(name, "uncore_") ? 7 : 0));
+    const std::uint64_t bytes = parse_number(item).value_or(0);
+    if (direction < 0 || index < 0 || (has_unit && (bytes < 8 || bytes > 256))) return false;
+    const cxl_choice choice{static_cast<cxl_route>(index), static_cast<std::int64_t>(bytes)};
+    const bool only_writes = choice.route == cxl_route::cxldp || choice.route == cxl_route::amd_df_all;
+    if (direction % 2 == 0 ? only_writes : choice.route >= cxl_route::cha) return false;
+    const cxl_choice earlier = std::exchange(checked.cxl[direction % 2], choice);
+    return earlier.route == cxl_route::any || (earlier.route == choice.route && earlier.bytes == choice.bytes);
+}
+
 MEMTRAFFIC_COLD inline std::string_view variable(const char* name) noexcept {
     const char* value = os::environment(name);
     return trim(value != nullptr ? value : "");
@@ -142,7 +170,18 @@ MEMTRAFFIC_COLD inline settings check_options(const options& wanted) {
     };
     checked.source = text("SOURCE", wanted.source);
     checked.custom = text("CUSTOM", wanted.custom);
-    checked.cxl = text("CXL", wanted.cxl);
+    const std::string routes = text("CXL", wanted.cxl);
+    std::string_view other_routes = routes;
+    for (std::string item; !(item = take_item(other_routes)).empty();) {
+        if (add_cxl_choice(checked, item)) continue;
+        add_lines(
+            checked.error,
+            bad_value("CXL", item,
+                      "use read=ROUTE*BYTES,write=ROUTE*BYTES as check() prints it, each once, with 8 to 256 bytes; "
+                      "reads go through cxlcm, amd_df, device, cha, cha_acc or cha_exp, and writes through "
+                      "cxldp, cxlcm, amd_df, amd_df_all or device"));
+        break;
+    }
     checked.access = wanted.access;
     checked.scope = wanted.scope;
     if (wanted.access > access_mode::direct) {

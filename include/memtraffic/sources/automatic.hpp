@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "custom.hpp"
+#include "cxl.hpp"
 #include "imc.hpp"
 #include "mchbar.hpp"
 #include "simulated.hpp"
@@ -19,11 +20,8 @@ struct named_source {
 /// A function, so that only a file that chooses at run time compiles every source.
 inline const auto& named_sources() noexcept {
     static constexpr named_source sources[] = {
-        {"imc", &imc::select},
-        {"mchbar", &mchbar::select},
-        {"custom", &custom::select},
-        {"simulated", &simulated::select},
-        {"none", &none::select},
+        {"imc", &imc::select},       {"mchbar", &mchbar::select},       {"cxl", &cxl::select},
+        {"custom", &custom::select}, {"simulated", &simulated::select}, {"none", &none::select},
     };
     return sources;
 }
@@ -66,7 +64,9 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void select_automatic(selection& out, bool built_
     if (!names.empty() && names != "automatic" && names != "auto") return select_by_name(out, names);
     if (!out.wanted.custom.empty()) return custom::select(out);
     if (built_for_simulation) return simulated::select(out);
+    const std::size_t before = out.parts.size();
     select_controllers(out);
+    if (out.parts.size() != before) return add_cxl_if_online(out);
 }
 
 }  // namespace memtraffic::detail

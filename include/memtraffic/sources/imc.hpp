@@ -1,7 +1,7 @@
 // Intel server memory controllers.
 #pragma once
 
-#include "../machine/memory.hpp"
+#include "../machine/nodes.hpp"
 #include "intel_client_table.hpp"
 #include "intel_server_table.hpp"
 
@@ -28,11 +28,15 @@ MEMTRAFFIC_COLD inline void add_persistent_memory(machine& host, const server_mo
 
 enum class hbm_mode : std::uint8_t { flat, cache, alone };
 
-/// In flat mode HBM has nodes of its own. Otherwise, any memory beyond its size must be DDR that it caches.
+/// In flat mode HBM has nodes or dax devices of its own. Otherwise, any memory of the CPUs' nodes beyond its size must
+/// be DDR that it caches.
 MEMTRAFFIC_COLD inline hbm_mode find_hbm_mode(machine& host, const server_model& model) {
     if (has_memory_side_cache(host)) return hbm_mode::cache;
-    if (!cpuless_nodes(host).empty()) return hbm_mode::flat;
-    const std::uint64_t capacity = (model.hbm_gib << 30U) * static_cast<std::uint64_t>(host.socket_count());
+    std::uint64_t capacity = (model.hbm_gib << 30U) * static_cast<std::uint64_t>(host.socket_count());
+    for (const memory_area& area : find_memory_areas(host, true)) {
+        if (area.kind == memory_kind::hbm || area.kind == memory_kind::hbm_or_cxl) return hbm_mode::flat;
+        if (area.node >= 0) capacity += node_bytes(area.node, "MemTotal");
+    }
     return memory_bytes(host) > capacity ? hbm_mode::cache : hbm_mode::alone;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <fstream>
 #include <random>
 #include <string>
 #include <thread>
@@ -244,4 +245,20 @@ TEST_CASE("a region during which the cache was replaced is empty") {
     const mt::traffic t = mt::measure([&] { mt::measure(other, [] {}); });
     CHECK_FALSE(t.bytes_read().has_value());
     CHECK_THAT(t.why(), mentions("another cache"));
+}
+
+TEST_CASE("the host's cache is the largest that the kernel describes") {
+    std::size_t largest = 0;
+    for (char index = '0'; index < '8'; ++index) {
+        const std::string folder = std::string{"/sys/devices/system/cpu/cpu0/cache/index"} + index;
+        std::size_t kibibytes = 0;
+        std::size_t ways = 0;
+        std::ifstream{folder + "/size"} >> kibibytes;
+        std::ifstream{folder + "/ways_of_associativity"} >> ways;
+        if (ways != 0) largest = std::max(largest, kibibytes);
+    }
+    const mt::counter_set<mt::simulated> counters{with_cache("Host")};
+    const std::string size =
+        largest % 1024 == 0 ? std::to_string(largest / 1024) + " MiB" : std::to_string(largest) + " KiB";
+    CHECK_THAT(mt::measure(counters, [] {}).why(), mentions(largest != 0 ? size : "gives no size"));
 }

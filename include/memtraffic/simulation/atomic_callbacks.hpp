@@ -27,6 +27,7 @@ MEMTRAFFIC_UNSEEN_INLINE Word load_word(volatile Word* word) noexcept {
     }
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `Word` is a type.
 #define MEMTRAFFIC_ATOMIC_UPDATE(bits, Word, name, result)                                                 \
     MEMTRAFFIC_CALLBACK("__tsan_atomic" #bits "_" #name, Word, atomic##bits##_##name, volatile Word* word, \
                         Word value) {                                                                      \
@@ -63,6 +64,7 @@ MEMTRAFFIC_UNSEEN_INLINE Word load_word(volatile Word* word) noexcept {
     MEMTRAFFIC_ATOMIC_UPDATE(bits, Word, fetch_nand, ~(old & value))                                     \
     MEMTRAFFIC_ATOMIC_COMPARE(bits, Word, compare_exchange_strong)                                       \
     MEMTRAFFIC_ATOMIC_COMPARE(bits, Word, compare_exchange_weak)
+// NOLINTEND(bugprone-macro-parentheses)
 
 MEMTRAFFIC_ATOMICS(8, std::uint8_t)
 MEMTRAFFIC_ATOMICS(16, std::uint16_t)

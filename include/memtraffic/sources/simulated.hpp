@@ -32,8 +32,8 @@ MEMTRAFFIC_COLD inline std::string describe(simulation::geometry shape) {
     const std::uint64_t kibibytes = shape.bytes() >> 10U;
     const std::string size = kibibytes % 1024 == 0 ? concat({kibibytes / 1024, " MiB"}) : concat({kibibytes, " KiB"});
     return concat({"simulated: each thread has a ", size, ", ", shape.ways,
-                   "-way LRU cache with modulo indexing and no prefetch; "
-                   "only code built with memtraffic::simulate is seen"});
+                   "-way LRU cache with modulo indexing and no prefetch",
+                   "; only code built with memtraffic::simulate is seen"});
 }
 
 #if (defined(MEMTRAFFIC_SIMULATE) || defined(MEMTRAFFIC_IMPLEMENTATION)) && MEMTRAFFIC_HAS_MODEL

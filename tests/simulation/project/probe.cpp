@@ -45,7 +45,7 @@ memtraffic::traffic in_plugin([[maybe_unused]] const char* path) {
     const auto scale = reinterpret_cast<void (*)(double*, int)>(dlsym(plugin, "scale"));
     if (scale == nullptr) return {};
     std::vector<double> data(8192 * doubles_per_kibibyte);
-    const auto t = memtraffic::measure([&] { scale(data.data(), static_cast<int>(data.size())); });
+    auto t = memtraffic::measure([&] { scale(data.data(), static_cast<int>(data.size())); });
     dlclose(plugin);
     return t;
 #endif

@@ -11,6 +11,7 @@
 #define MEMTRAFFIC_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
 #define MEMTRAFFIC_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 #define MEMTRAFFIC_EMITTED inline __attribute__((used))
+#define MEMTRAFFIC_ASSEMBLY __asm__ __volatile__
 // Makes the compiler assume that the object at `address` is read and written here.
 #define MEMTRAFFIC_ESCAPE(address) __asm__ __volatile__("" : : "r"(address) : "memory")
 #else

@@ -142,6 +142,7 @@ int kernel::count(const std::string& pmu_name, int cpu, std::uint64_t config, st
     int matches = 0;
     for (event& each : events_) {
         if (!is_running(each) || each.pmu != pmu_name || each.cpu != cpu || each.attributes.config != config) continue;
+        if (each.thread > 0 && each.thread != gettid()) continue;
         const double share = events_[each.leader].share;
         each.count += share == 1 ? amount : static_cast<std::uint64_t>(static_cast<double>(amount) * share);
         ++matches;
@@ -208,7 +209,7 @@ long kernel::open_event(const perf_event_attr& attributes, int thread, int cpu, 
     if (!unit->second.cpumask.empty() && (thread != -1 || excludes)) return -EINVAL;
     // Forgetting closed events keeps a test that opens thousands of sets linear.
     if (events_.size() > 1000 && open_events().empty()) events_.clear(), events_by_inode_.clear();
-    event opened{unit->second.name, attributes, thread, cpu, events_.size()};
+    event opened{unit->second.name, attributes, thread == 0 ? gettid() : thread, cpu, events_.size()};
     if (leader >= 0) {
         opened.leader = event_of(leader).value();
         std::size_t members = 1;
@@ -263,6 +264,8 @@ long kernel::system_call(long number, arguments given) {
         given[1] = reinterpret_cast<long>(path.c_str());
         return real_call(number, given);
     }
+    // An event's page is blank, so it offers no reads from user space.
+    if (number == SYS_mmap && event_of(given[4]) && ftruncate(static_cast<int>(given[4]), 4096) != 0) return -errno;
     const bool on_descriptor = number == SYS_read || number == SYS_ioctl || number == SYS_close || number == SYS_fcntl;
     const auto position = on_descriptor ? event_of(given[0]) : std::nullopt;
     if (!position) return real_call(number, given);

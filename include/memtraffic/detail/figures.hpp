@@ -51,7 +51,8 @@ MEMTRAFFIC_NOINLINE inline reading evaluate(const tally& counts, const term& par
     if (verdict != fault::none) return empty(verdict);
     const std::uint64_t* times = counts.words.data() + unit.cell + unit.size;
     const bool scaled = is_multiplexed(counts, unit);
-    if (scaled && times[1] < shortest_scaled_run) return empty(fault::starved);
+    // The kernel also stops counters for an instant whenever it adds another, which is little enough to scale.
+    if (scaled && times[1] < shortest_scaled_run && times[0] - times[1] > times[0] / 100) return empty(fault::starved);
     if ((counts.silent & part.proof) != 0) return empty(fault::silent);
 
     std::uint64_t count = counts.words.data()[part.cell];
@@ -112,6 +113,8 @@ inline bool adds_bytes(const tally& counts, const channel_plan& where) noexcept 
 /// Whether the channel must have an event for its total to be present: it must if its like has.
 MEMTRAFFIC_NOINLINE inline bool adds_event(const tally& counts, const channel_plan& where, quantity what) noexcept {
     if (!includes(counts, where)) return false;
+    // The events of a process are not told apart by socket.
+    if (where.role == channel_role::events && where.socket < 0 && counts.sockets != all_sockets) return false;
     if (has_terms(*counts.shape, where, what)) return true;
     if (where.role >= channel_role::missing) return false;
     for (const channel_plan& other : counts.shape->channels) {

@@ -158,12 +158,21 @@ constexpr std::uint8_t bit_of(tier which) noexcept {
     return static_cast<std::uint8_t>(1U << static_cast<unsigned>(which));
 }
 
+/// The PMU of a counter that follows a process or a thread.
+struct counter_owner {
+    std::uint32_t type = 0;
+    bool has_user_reads = false;
+    std::uint64_t user_read_bits = 0;  ///< In config1: ask for reads without a system call.
+    std::uint64_t wide_bits = 0;       ///< In config1: ask for 64 bits, which not every core grants to such reads.
+};
+
 struct plan {
     reader* (*create)() = nullptr;
     memtraffic::scope scope = memtraffic::scope::system;
     unsigned sample_seconds = 0;  ///< How often a guard thread must sample the counters; 0 for never.
     std::vector<block> blocks;
-    std::vector<encoding> counters;  ///< For the reader: a perf event's config words, or a register's address.
+    std::vector<encoding> counters;     ///< For the reader: a perf event's config words, or a register's address.
+    std::vector<counter_owner> owners;  ///< For the reader of process and thread scope: one for each counter.
     std::vector<channel_plan> channels;
     std::vector<term> terms;
     std::vector<note> notes;

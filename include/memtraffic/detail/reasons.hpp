@@ -11,7 +11,7 @@ namespace memtraffic::detail {
 MEMTRAFFIC_COLD inline std::string explain(fault flaw, int error) {
     switch (flaw) {
     case fault::read_failed: return "reading a counter failed" + (error != 0 ? ": " + os::error_text(error) : "");
-    case fault::not_open: return "its counter could not be opened";
+    case fault::not_open: return "its counter could not be opened" + (error != 0 ? ": " + os::error_text(error) : "");
     case fault::displaced:
         return "no counter was free (EBUSY): ask for fewer events, or stop the other program that counts here";
     case fault::descriptor_lost:

@@ -7,7 +7,7 @@
 
 #include "../detail/plan.hpp"
 #include "../detail/state.hpp"
-#include "../os/perf.hpp"
+#include "perf_descriptor.hpp"
 
 namespace memtraffic::detail {
 
@@ -35,10 +35,7 @@ public:
     /// Needs the process-wide lock.
     MEMTRAFFIC_COLD void release() noexcept {
         if (--users_ != 0) return;
-        // A descriptor that the host has reused is the host's.
-        while (size_-- > 0) {
-            if (owns(size_)) os::close_descriptor(descriptors_[size_]);
-        }
+        while (size_-- > 0) close_if_ours(descriptors_[size_], ids_[size_]);
         perf_group** link = head_;
         while (*link != this) link = &(*link)->next_;
         *link = next_;
@@ -70,12 +67,8 @@ private:
         return same;
     }
 
-    /// Until the ids are known, the descriptors have only just been opened.
-    [[nodiscard]] MEMTRAFFIC_COLD bool owns(std::size_t member) const noexcept {
-        std::uint64_t id = 0;
-        if (ids_[member] == 0) return true;
-        const long error = os::perf_id(descriptors_[member], id);
-        return error == 0 && id == ids_[member];
+    [[nodiscard]] bool owns(std::size_t member) const noexcept {
+        return still_ours(descriptors_[member], ids_[member]);
     }
 
     // Pinned unless it must rotate: a pinned group counts all the time or reads as nothing, never in part.
@@ -119,10 +112,9 @@ private:
     MEMTRAFFIC_COLD std::uint64_t recover(std::uint64_t* reply, long size) noexcept {
         std::uint64_t status = status_;
         if ((status & 0xffU) == 0) {
-            bool intact = true;
-            for (std::size_t i = 0; i < size_; ++i) intact = intact && owns(i);
+            bool intact = !read_went_astray(descriptors_[0], ids_[0], size);
+            for (std::size_t i = 1; i < size_; ++i) intact = intact && owns(i);
             if (!intact) {
-                if (size > 0 && !owns(0)) os::unread(descriptors_[0], size);
                 status = status_ = faulty(fault::descriptor_lost);
             } else if (size != 0) {
                 status = faulty(fault::read_failed, size < 0 ? size : EIO);

@@ -49,6 +49,6 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::custom::select(detail::selection
     for (const bool grouped : {true, false}) {
         detail::plan proposed = detail::plan_named_counters(out, counters, grouped, quality::estimated);
         proposed.add_note("custom: the events and their bytes per count are the user's, and unconfirmed");
-        if (out.offer(std::move(proposed))) return;
+        if (out.offer(std::move(proposed)) || detail::follow_tasks(out, counters)) return;
     }
 }

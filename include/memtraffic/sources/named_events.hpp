@@ -7,20 +7,11 @@
 #include <vector>
 
 #include "../readers/perf.hpp"
+#include "task_plan.hpp"
 
 namespace memtraffic::detail {
 
 inline constexpr std::size_t most_named_counters = 4096;
-
-/// One counter of a user's event, and the figure that it adds to.
-struct named_counter {
-    pmu unit;
-    int cpu = -1;
-    encoding event;
-    quantity what = reads;
-    std::int64_t weight = 1;
-    memtraffic::tier tier = memtraffic::tier::dram;
-};
 
 /// The PMUs that a name stands for, as in perf: itself, or its numbered instances, with or without `uncore_`.
 MEMTRAFFIC_COLD inline std::vector<pmu> match_pmus(machine& host, std::string_view name) {
@@ -34,7 +25,8 @@ MEMTRAFFIC_COLD inline std::vector<pmu> match_pmus(machine& host, std::string_vi
 
 enum class lookup : std::uint8_t { found, malformed, absent };
 
-/// Adds a counter like `pattern` for each instance and CPU of `pmu/terms/`. If there are none, `why` says why.
+/// Adds a counter like `pattern` for each instance of `pmu/terms/` and each CPU of its cpumask. If there are none,
+/// `why` says why.
 MEMTRAFFIC_COLD inline lookup find_named_counters(selection& out, std::string_view text, named_counter pattern,
                                                   std::vector<named_counter>& counters, std::string& why) {
     const bool closed = text.size() > 2 && text.back() == '/' && text.find('/') < text.size() - 1;
@@ -55,7 +47,7 @@ MEMTRAFFIC_COLD inline lookup find_named_counters(selection& out, std::string_vi
         if (!encoded) return lookup::malformed;
         pattern.unit = unit;
         pattern.event = *encoded;
-        for (const int cpu : unit.cpus.empty() ? out.host.online_cpus() : unit.cpus) {
+        for (const int cpu : unit.cpus.empty() ? std::vector<int>{-1} : unit.cpus) {
             pattern.cpu = cpu;
             counters.push_back(pattern);
         }
@@ -84,9 +76,29 @@ MEMTRAFFIC_COLD inline bool units_are_alike(const std::vector<named_counter>& co
     return true;
 }
 
+/// Whether the counters are to follow this process or thread: none has a cpumask, and no wider scope was asked for.
+inline bool follow_tasks(const selection& out, const std::vector<named_counter>& counters) noexcept {
+    bool all = !wants_every_cpu(out.wanted);
+    for (const named_counter& each : counters) all = all && each.cpu < 0;
+    return all;
+}
+
+MEMTRAFFIC_COLD inline std::vector<named_counter> on_every_cpu(machine& host, const std::vector<named_counter>& named) {
+    std::vector<named_counter> counters;
+    for (const named_counter& each : named) {
+        for (const int cpu : each.cpu < 0 ? cpus_served(host, each.unit) : std::vector<int>{each.cpu}) {
+            counters.push_back(each);
+            counters.back().cpu = cpu;
+        }
+    }
+    return counters;
+}
+
 /// With `grouped`, the counters of a unit are one pinned group; otherwise each is alone, and may be multiplexed.
-MEMTRAFFIC_COLD inline plan plan_named_counters(selection& out, const std::vector<named_counter>& counters,
-                                                bool grouped, quality grade) {
+MEMTRAFFIC_COLD inline plan plan_named_counters(selection& out, const std::vector<named_counter>& named, bool grouped,
+                                                quality grade) {
+    if (follow_tasks(out, named)) return plan_task_counters(out, named, grade);
+    const std::vector<named_counter> counters = on_every_cpu(out.host, named);
     plan proposed = perf_plan();
     bool alike[4];
     for (std::size_t i = 0; i < 4; ++i) alike[i] = units_are_alike(counters, static_cast<tier>(i));

@@ -1,0 +1,40 @@
+// The PMUs of the CPU's cores: one for each core type.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "pmu.hpp"
+
+namespace memtraffic::detail {
+
+constexpr bool is_core_pmu(std::string_view name) noexcept {
+    return name == "cpu" || starts_with(name, "cpu_") || starts_with(name, "armv") || starts_with(name, "apple_");
+}
+
+/// In the order of their types.
+MEMTRAFFIC_COLD inline std::vector<pmu> core_pmus(machine& host) {
+    std::vector<pmu> units;
+    for (const std::string& name : host.pmu_names()) {
+        if (!is_core_pmu(name)) continue;
+        units.push_back(load_pmu(host, name));
+        for (std::size_t i = units.size() - 1; i > 0 && units[i - 1].type > units[i].type; --i) {
+            std::swap(units[i - 1], units[i]);
+        }
+    }
+    return units;
+}
+
+/// Where a PMU without a cpumask can count: on its core type's CPUs, or else on all.
+MEMTRAFFIC_COLD inline std::vector<int> cpus_served(machine& host, const pmu& unit) {
+    const std::vector<int> own = host.numbers(unit.path("cpus"));
+    std::vector<int> served;
+    std::size_t next = 0;
+    for (const int cpu : host.online_cpus()) {
+        while (next < own.size() && own[next] < cpu) ++next;
+        if (own.empty() || (next < own.size() && own[next] == cpu)) served.push_back(cpu);
+    }
+    return served;
+}
+
+}  // namespace memtraffic::detail

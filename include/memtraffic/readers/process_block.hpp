@@ -1,0 +1,143 @@
+// An event at process scope: opened on each thread that exists, and inherited by the threads that they start.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "task_event.hpp"
+
+namespace memtraffic::detail {
+
+class process_block final : public task_block {
+public:
+    using task_block::task_block;
+
+    MEMTRAFFIC_COLD long open(std::string& why) override {
+        std::vector<int> threads;
+        long error = list_threads(threads, why);
+        for (int attempt = 0; error == 0 && attempt < most_attempts; ++attempt) {
+            std::vector<int> later;
+            error = open_on(threads, why);
+            if (error == 0) error = list_threads(later, why);
+            // A thread that was born meanwhile may or may not have inherited the events.
+            if (error == 0 && includes(threads, later)) return status_ = healthy(++registry_.epochs), 0;
+            close();
+            threads = std::move(later);
+        }
+        if (error != 0) return error;
+        why = "threads kept starting (EAGAIN) while the counters opened; open a counter_set before they start";
+        return -EAGAIN;
+    }
+
+    void read(std::uint64_t* words) noexcept override {
+        if (MEMTRAFFIC_UNLIKELY(given_up_.load(std::memory_order_relaxed))) {
+            return write_fault(words, (status_ & 0xffU) != 0 ? status_ : faulty(fault::descriptor_lost));
+        }
+        std::uint64_t enabled = 0;
+        std::uint64_t running = 0;
+        for (std::size_t i = 0; i < size_; ++i) words[value_words + i] = 0;
+        for (std::size_t end = events_.size(); end > 0; end -= size_) {
+            // The enabled time of the event that opened last and is read first lies within the span of all the others.
+            for (std::size_t i = size_; i-- > 0;) {
+                task_reading one;
+                if (const std::uint64_t flaw = events_[end - size_ + i].read(one)) return write_fault(words, flaw);
+                words[value_words + i] += one.count;
+                running += one.running;
+                if (i == size_ - 1) enabled += one.enabled;
+            }
+        }
+        words[status_word] = status_;
+        const std::uint64_t known = missed_.load(std::memory_order_relaxed);
+        std::uint64_t missed = known;
+        write_times(words, enabled, running, missed);
+        if (missed != known) missed_.store(missed, std::memory_order_relaxed);
+    }
+
+private:
+    static constexpr int most_attempts = 32;
+
+    /// In the order of their birth, which the kernel keeps.
+    MEMTRAFFIC_COLD static long list_threads(std::vector<int>& threads, std::string& why) {
+        std::vector<std::string> names;
+        long error = os::list_directory("/proc/self/task", names);
+        const long own = os::thread_id();
+        bool has_own = false;
+        for (const std::string& name : names) {
+            threads.push_back(static_cast<int>(parse_number(name).value_or(0)));
+            has_own = has_own || threads.back() == own;
+        }
+        // The /proc of another PID namespace names other processes' threads.
+        if (error == 0 && !has_own) error = -ENOENT;
+        if (error != 0) {
+            why = concat({"cannot list this process's threads in /proc/self/task: ", os::error_text(error),
+                          os::is_shortage(error) ? "" : "; mount /proc, or set MEMTRAFFIC_SCOPE=thread"});
+        }
+        return error;
+    }
+
+    static bool includes(const std::vector<int>& earlier, const std::vector<int>& later) noexcept {
+        std::size_t found = 0;
+        for (const int thread : earlier) found += found < later.size() && later[found] == thread ? 1U : 0U;
+        return found == later.size();
+    }
+
+    MEMTRAFFIC_COLD long open_on(const std::vector<int>& threads, std::string& why) {
+        if (!registry_.has_room_for(threads.size() * size_)) {
+            why = concat({"each of ", threads.size(), " threads needs a descriptor for each event, which is over a ",
+                          "quarter of the limit of ", os::descriptor_limit(),
+                          " (EMFILE); open a counter_set before the threads start, or raise it with `ulimit -n`"});
+            return -EMFILE;
+        }
+        events_.reserve(threads.size() * size_);
+        for (const int thread : threads) {
+            const std::size_t first = events_.size();
+            long error = 0;
+            for (std::size_t i = 0; error == 0 && i < size_; ++i) {
+                os::perf_request request = request_for(i, thread);
+                request.follows_new_threads = true;
+                error = events_.emplace_back().open(request, registry_);
+                if (error == -EINVAL && opens_alone(i)) {
+                    why = "process scope needs inherit_thread (EINVAL), from Linux 5.13; set MEMTRAFFIC_SCOPE=thread";
+                }
+            }
+            if (error != 0) close_from(first);
+            if (error != 0 && error != -ESRCH) return error;
+        }
+        return events_.empty() ? -ESRCH : 0;
+    }
+
+    MEMTRAFFIC_COLD bool opens_alone(std::size_t member) noexcept {
+        task_event probe;
+        const long error = probe.open(request_for(member, 0), registry_);
+        probe.close(registry_);
+        return error == 0;
+    }
+
+    MEMTRAFFIC_COLD void close_from(std::size_t first) noexcept {
+        for (; events_.size() > first; events_.pop_back()) events_.back().close(registry_);
+    }
+
+    void close() noexcept override { close_from(0); }
+
+    MEMTRAFFIC_COLD void restart() noexcept override {
+        close();
+        missed_ = 0;
+        long error = -ENOMEM;
+        survives([&] {
+            std::string ignored;
+            error = open(ignored);
+        });
+        given_up_ = error != 0;
+        if (error != 0) status_ = faulty(fault::not_open, error);
+    }
+
+    [[nodiscard]] MEMTRAFFIC_COLD bool is_intact() const noexcept override {
+        return still_ours(events_[0].descriptor, events_[0].id);
+    }
+
+    std::vector<task_event> events_;  ///< For each thread, one for each core type.
+    std::uint64_t status_ = healthy();
+    std::atomic<std::uint64_t> missed_{0};
+};
+
+}  // namespace memtraffic::detail

@@ -1,0 +1,79 @@
+// Reads perf events that count this process or this thread. Neither needs any privilege.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "../detail/selection.hpp"
+#include "process_block.hpp"
+#include "thread_block.hpp"
+
+namespace memtraffic::detail {
+
+class task_reader final : public reader {
+public:
+    task_reader() = default;
+    MEMTRAFFIC_COLD ~task_reader() override {
+        for (const member& each : members_) each.events->release();
+    }
+
+    MEMTRAFFIC_COLD bool open(plan& wanted, selection& context) override {
+        auto& registry = process_wide<task_registry>("task events");
+        members_.reserve(wanted.blocks.size());
+        for (const block& unit : wanted.blocks) {
+            task_block* events = task_block::share(wanted, unit, registry);
+            const bool is_new = events == nullptr;
+            if (is_new && wanted.scope == scope::thread) events = new thread_block{wanted, unit, registry};
+            if (is_new && wanted.scope != scope::thread) events = new process_block{wanted, unit, registry};
+            members_.push_back({events, value_words + unit.size});
+            if (is_new && !open_block(*events, unit, context)) return false;
+            if (!events->user_only) continue;
+            wanted.add_note(concat({context.source(), ": the kernel's work for this ", to_string(wanted.scope),
+                                    ", such as clearing new pages, is not counted while "
+                                    "kernel.perf_event_paranoid is above 1"}));
+        }
+        return true;
+    }
+
+    void read(std::uint64_t* words, int /*socket*/) noexcept override {
+        for (const member& each : members_) {
+            each.events->read(words);
+            words += each.words;
+        }
+    }
+
+    MEMTRAFFIC_COLD void after_fork() noexcept override {
+        for (const member& each : members_) each.events->after_fork();
+    }
+
+private:
+    static constexpr bool is_denial(long error) noexcept { return error == -EACCES || error == -EPERM; }
+
+    /// Counts the kernel's work too where that is permitted.
+    MEMTRAFFIC_COLD static bool open_block(task_block& events, const block& unit, selection& context) {
+        std::string why;
+        const long first = events.open(why);
+        long last = first;
+        if (is_denial(first) && why.empty()) {
+            events.user_only = true;
+            last = events.open(why);
+        }
+        if (last == 0) return true;
+        if (why.empty()) {
+            // Some PMUs cannot leave the kernel out, so for them the denial is the cause.
+            why = explain_perf_error(os::is_shortage(last) ? last : first, is_denial(last) ? 2 : 1);
+            if (last != first && !os::is_shortage(last)) append(why, {"; without the kernel: ", os::error_text(last)});
+        }
+        context.refuse(concat({unit.name, ": ", why}), last);
+        return false;
+    }
+
+    struct member {
+        task_block* events;
+        std::size_t words;
+    };
+
+    std::vector<member> members_;
+};
+
+}  // namespace memtraffic::detail

@@ -1,0 +1,75 @@
+// Finds, by trying each on a known stream, the CXL routes that count here and their units.
+#pragma once
+
+#include <string>
+
+#include "judge.hpp"
+
+namespace memtraffic::detail {
+
+class cxl_trials {
+public:
+    /// Tries each route on one CXL node. A route stands only if it has the same unit on every node.
+    MEMTRAFFIC_COLD void add_node(checker& run, const test_memory& memory, const std::string& name) {
+        const unsigned host = cxl_host_of(run.host.cpu());
+        for (const cxl_event& event : cxl_event_table) {
+            // Both CHA classes at once is a stopgap, and an unnamed port goes by the name of its route.
+            if (((event.hosts | event.hosts_on_request) & host) == 0 || event.route == cxl_route::cha || event.unnamed)
+                continue;
+            std::int64_t& unit = units_[&event - cxl_event_table];
+            const std::int64_t found = try_route(run, memory, name, event);
+            unit = nodes_ == 0 || unit == found ? found : 0;
+        }
+        ++nodes_;
+    }
+
+    /// The best route of each direction, as MEMTRAFFIC_CXL spells it.
+    [[nodiscard]] MEMTRAFFIC_COLD std::string setting() const {
+        std::string text;
+        for (const quantity what : {reads, writes}) {
+            for (const cxl_event& event : cxl_event_table) {
+                const std::int64_t unit = units_[&event - cxl_event_table];
+                if (event.what != what || unit == 0) continue;
+                append(text, {text.empty() ? "" : ",", choice_of(event), "*", unit});
+                break;
+            }
+        }
+        return text;
+    }
+
+    [[nodiscard]] bool ran() const noexcept { return nodes_ != 0; }
+
+private:
+    static std::string choice_of(const cxl_event& event) {
+        return concat({direction_names[event.what], "=", name_of(event.route)});
+    }
+
+    /// The bytes per count, or 0.
+    MEMTRAFFIC_COLD static std::int64_t try_route(checker& run, const test_memory& memory, const std::string& name,
+                                                  const cxl_event& event) {
+        options wanted = run.wanted;
+        wanted.cxl = choice_of(event);
+        const probe counters{&cxl::select, wanted};
+        const std::string label = "  " + wanted.cxl;
+        if (!counters.has_terms_for(event.what)) return run.say(label, "unavailable"), 0;
+        run.announce(concat({name, ": trying ", wanted.cxl}));
+        const traffic idle = measure_idle(run, counters, 100'000'000);
+        const finding found =
+            judge_stream(run_stream(run, counters, memory, event.what), idle, bit_of(tier::cxl), event.what);
+        if (found.outcome != outcome::passed && found.outcome != outcome::wrong_scale)
+            return run.say(label, found.text), 0;
+        const double per_count = static_cast<double>(event.bytes) / found.ratio;
+        const std::string seen = concat({"one count for ", decimal(per_count, 1), " bytes"});
+        // Only a port counts parts of a line. Elsewhere another factor means that some traffic is missed or doubled.
+        for (std::int64_t unit = event.site == cxl_site::port ? 16 : 64; unit <= 64; unit *= 2) {
+            if (is_close(static_cast<double>(unit) / per_count, quality::measured))
+                return run.say(label, concat({"ok: ", seen})), unit;
+        }
+        return run.say(label, concat({"wrong scale: ", seen, ", which is no unit of this event"})), 0;
+    }
+
+    std::int64_t units_[sizeof cxl_event_table / sizeof *cxl_event_table] = {};
+    int nodes_ = 0;
+};
+
+}  // namespace memtraffic::detail

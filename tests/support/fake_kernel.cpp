@@ -273,6 +273,7 @@ long kernel::system_call(long number, arguments given) {
     if (number == SYS_ioctl) {
         const auto request = static_cast<unsigned long>(given[1]);
         if (request == PERF_EVENT_IOC_ENABLE) enable(*position);
+        if (request == PERF_EVENT_IOC_DISABLE) return events_[*position].enabled = false, 0;
         if (request == PERF_EVENT_IOC_ID) *pointer<std::uint64_t>(given[2]) = *position + 1;
         return request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_ID ? 0 : -ENOTTY;
     }

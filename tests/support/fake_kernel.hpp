@@ -85,6 +85,8 @@ public:
     [[nodiscard]] static int open_descriptors();
 
     [[nodiscard]] bool is_event(long descriptor) const { return event_of(descriptor).has_value(); }
+    [[nodiscard]] event& event_at(long descriptor) { return events_[event_of(descriptor).value()]; }
+    [[nodiscard]] event& leader_of(const event& member) { return events_[member.leader]; }
     /// Whether this thread is inside a fake system call.
     [[nodiscard]] static bool is_serving();
 

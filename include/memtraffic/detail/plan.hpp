@@ -118,6 +118,12 @@ constexpr std::uint64_t faulty(fault kind, long error = 0) noexcept {
     return static_cast<std::uint64_t>(kind) | (static_cast<std::uint64_t>(error < 0 ? -error : error) & 0xffU) << 8U;
 }
 
+/// Whether a counter was stopped for part of the `wall` nanoseconds. The kernel's clock for counters and the wall clock
+/// differ by up to the 0.05% that NTP may slew.
+inline bool fell_short(std::uint64_t enabled, std::uint64_t wall) noexcept {
+    return enabled + wall / 1024 + 20'000 < wall;
+}
+
 struct plan;
 class selection;
 
@@ -135,6 +141,12 @@ public:
     /// Fills in the words of the plan's blocks, in order. If `socket` is not -1, it may skip those of other sockets.
     /// Must not allocate, and may be called from several threads at once.
     virtual void read(std::uint64_t* words, int socket) noexcept = 0;
+
+    /// For a block of the plan whose snapshots lack times: what, if anything, kept it from counting between two
+    /// readings of the clock. Asked only about windows long enough to hide a stop.
+    virtual fault verify(std::size_t /*block*/, std::uint64_t /*start*/, std::uint64_t /*end*/) noexcept {
+        return fault::none;
+    }
 
     /// Called by the guard thread, every `plan::sample_seconds`.
     virtual void sample() noexcept {}

@@ -14,6 +14,7 @@ namespace memtraffic::detail {
 struct open_reader {
     reader* counters = nullptr;
     std::size_t first_word = 0;
+    std::size_t first_block = 0;
     unsigned sample_seconds = 0;
 };
 

@@ -42,8 +42,9 @@ MEMTRAFFIC_COLD inline session* assemble(source_function source, const options& 
     bool needs_guard = false;
     shape.scope = checked.error.empty() ? checked.scope.value_or(scope::system) : scope::system;
     for (const part& each : chosen.parts) {
+        const std::size_t first_block = shape.blocks.size();
         const std::size_t first_word = shape.merge(each);
-        if (each.opened != nullptr) readers.push_back({each.opened, first_word, each.sample_seconds});
+        if (each.opened != nullptr) readers.push_back({each.opened, first_word, first_block, each.sample_seconds});
         needs_guard = needs_guard || each.sample_seconds != 0;
         if (counted_tiers(each) == 0) continue;
         shape.scope = each.scope;

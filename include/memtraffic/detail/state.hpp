@@ -53,6 +53,8 @@ struct process_state {
     const layout* layouts = nullptr;
     session* guarded = nullptr;
     bool guard_runs = false;
+    std::uint32_t fork_calls = 0;  ///< Unlike `forks`, it advances in the parent too.
+    unsigned counter_waits = 0;    ///< How often opening has waited for counters that BPF may still have held.
 };
 
 }  // namespace memtraffic::detail
@@ -91,6 +93,7 @@ MEMTRAFFIC_COLD inline bool create_state() noexcept {
     constexpr auto lock = [] {
         state().lock.lock();
         state().guard_lock.lock();
+        ++state().fork_calls;
     };
     static constexpr auto unlock = [] {
         state().guard_lock.unlock();

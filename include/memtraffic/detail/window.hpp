@@ -32,19 +32,26 @@ inline bool prepare(tally& counts, const layout& shape) noexcept {
     return false;
 }
 
-/// Whether a counter was stopped for part of the `wall` nanoseconds. The kernel's clock for counters and the wall clock
-/// differ by up to the 0.05% that NTP may slew.
-inline bool fell_short(std::uint64_t enabled, std::uint64_t wall) noexcept {
-    return enabled + wall / 1024 + 20'000 < wall;
+/// Neither a suspend nor a CPU's going offline and coming back fits in a shorter window.
+inline constexpr std::uint64_t longest_unverified_window = 1'000'000;
+
+/// Asks the block's reader, for want of running times in the snapshots.
+MEMTRAFFIC_COLD inline fault verify(session& counters, const block& unit, std::uint64_t start,
+                                    std::uint64_t end) noexcept {
+    const os::errno_keeper keeper;
+    const auto index = static_cast<std::size_t>(&unit - counters.shape->blocks.data());
+    const open_reader* owner = &counters.readers.back();
+    while (owner->first_block > index) --owner;
+    return owner->counters->verify(index - owner->first_block, start, end);
 }
 
 /// The slow path: finds out what, if anything, is wrong with a block whose cells hold the plain differences.
 MEMTRAFFIC_COLD inline void judge(tally& window, session& counters, const block& unit, const std::uint64_t* start,
-                                  const std::uint64_t* end, bool stopped) noexcept {
+                                  const std::uint64_t* end, fault stop) noexcept {
     const std::uint64_t status = (start[status_word] & 0xffU) != 0 ? start[status_word] : end[status_word];
     auto kind = static_cast<fault>(status & 0xffU);
     if (kind == fault::none && start[status_word] != end[status_word]) kind = static_cast<fault>(status >> 16U & 0xffU);
-    if (kind == fault::none && stopped) kind = fault::stopped;
+    if (kind == fault::none) kind = stop;
     if (window.error == 0) window.error = static_cast<std::uint8_t>(status >> 8U);
     if (kind == fault::descriptor_lost) counters.expires = 1;
 
@@ -100,12 +107,16 @@ inline void measure_window(tally& window, session& counters, const std::uint64_t
         const std::uint64_t enabled = end[enabled_word] - start[enabled_word];
         const std::uint64_t running = end[running_word] - start[running_word];
         if (unit.rotates) cells[size] = enabled, cells[size + 1] = running;
-        const bool timed = unit.cpu >= 0 && start[enabled_word] != 0 && end[enabled_word] != 0;
-        const bool stopped = timed && fell_short(unit.rotates ? enabled : running, wall);
+        fault stop = fault::none;
+        if (unit.cpu >= 0 && start[enabled_word] != 0 && end[enabled_word] != 0) {
+            if (fell_short(unit.rotates ? enabled : running, wall)) stop = fault::stopped;
+        } else if (MEMTRAFFIC_UNLIKELY(unit.cpu >= 0 && (wall > longest_unverified_window || end[enabled_word] != 0))) {
+            stop = verify(counters, unit, start_words[settled_word], end_words[boundary_word]);
+        }
         const bool suspect = bits > (unit.ceiling != 0 ? unit.ceiling : ~std::uint64_t{0} >> 1U);
-        if (MEMTRAFFIC_UNLIKELY(start[status_word] != end[status_word] || (end[status_word] & 0xffU) != 0 || stopped ||
-                                suspect)) {
-            judge(window, counters, unit, start, end, stopped);
+        if (MEMTRAFFIC_UNLIKELY(start[status_word] != end[status_word] || (end[status_word] & 0xffU) != 0 ||
+                                stop != fault::none || suspect)) {
+            judge(window, counters, unit, start, end, stop);
         }
     }
     if (MEMTRAFFIC_UNLIKELY(counters.silent.load(std::memory_order_relaxed) != 0)) {

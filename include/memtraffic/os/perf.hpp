@@ -61,6 +61,7 @@ inline long perf_read(int descriptor, std::uint64_t* words, std::size_t bytes) n
     return call(SYS_read, descriptor, words, bytes);
 }
 inline long perf_enable(int descriptor) noexcept { return call(SYS_ioctl, descriptor, _IO('$', 0), 0); }
+inline long perf_disable(int descriptor) noexcept { return call(SYS_ioctl, descriptor, _IO('$', 1), 0); }
 inline long perf_id(int descriptor, std::uint64_t& id) noexcept {
     return call(SYS_ioctl, descriptor, _IOR('$', 7, std::uint64_t*), &id);
 }
@@ -91,6 +92,7 @@ inline constexpr bool has_perf = false;
 inline long perf_open(const perf_request&) noexcept { return -ENOSYS; }
 inline long perf_read(int, std::uint64_t*, std::size_t) noexcept { return -ENOSYS; }
 inline long perf_enable(int) noexcept { return -ENOSYS; }
+inline long perf_disable(int) noexcept { return -ENOSYS; }
 inline long perf_id(int, std::uint64_t&) noexcept { return -ENOSYS; }
 inline void close_descriptor(int) noexcept {}
 inline void unread(int, long) noexcept {}

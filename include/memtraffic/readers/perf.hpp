@@ -1,9 +1,10 @@
-// Reads system-wide perf events: one read() per block.
+// Reads system-wide perf events: one read() per block, or fewer calls through BPF.
 #pragma once
 
 #include <vector>
 
 #include "../detail/selection.hpp"
+#include "bpf.hpp"
 #include "perf_group.hpp"
 
 namespace memtraffic::detail {
@@ -12,6 +13,7 @@ class perf_reader final : public reader {
 public:
     perf_reader() = default;
     MEMTRAFFIC_COLD ~perf_reader() override {
+        delete bpf_;
         for (const member& each : members_) {
             if (each.group != nullptr) each.group->release();
         }
@@ -33,18 +35,30 @@ public:
             }
             wanted.add_note(concat({context.source(), ": ", unit.name, ": ", reason}));
         }
-        return true;
+        return context.wanted.access == access_mode::perf || open_bpf(wanted, context);
     }
 
     void read(std::uint64_t* words, int socket) noexcept override {
+        if (bpf_ != nullptr) {
+            bpf_->read(words, socket);
+            if (all_open_) return;
+        }
         for (const member& each : members_) {
             if (MEMTRAFFIC_UNLIKELY(each.group == nullptr)) {
                 for (std::size_t i = 0; i < each.words; ++i) words[i] = i == status_word ? faulty(fault::not_open) : 0;
-            } else if (socket < 0 || each.socket < 0 || each.socket == socket) {
+            } else if (bpf_ == nullptr && (socket < 0 || each.socket < 0 || each.socket == socket)) {
                 each.group->read(words);
             }
             words += each.words;
         }
+    }
+
+    MEMTRAFFIC_COLD fault verify(std::size_t index, std::uint64_t start, std::uint64_t end) noexcept override {
+        return bpf_ != nullptr ? bpf_->verify(index, start, end) : fault::none;
+    }
+
+    MEMTRAFFIC_COLD void after_fork() noexcept override {
+        if (bpf_ != nullptr) bpf_->after_fork();
     }
 
     /// A read makes the kernel fold a narrow register into its 64-bit count.
@@ -62,7 +76,26 @@ private:
         std::size_t words;
     };
 
+    /// False if BPF was demanded and does not work.
+    MEMTRAFFIC_COLD bool open_bpf(const plan& wanted, selection& context) {
+        bpf_ = new bpf_reader;
+        bpf_->prepare(wanted, context);
+        std::size_t word = 0;
+        for (std::size_t i = 0; i < members_.size(); word += members_[i++].words) {
+            if (members_[i].group != nullptr) bpf_->add(i, wanted.blocks[i], members_[i].group, word);
+            all_open_ = all_open_ && members_[i].group != nullptr;
+        }
+        const long error = bpf_->open();
+        if (error == 0) return true;
+        delete std::exchange(bpf_, nullptr);
+        if (context.wanted.access != access_mode::bpf) return true;
+        context.refuse(explain_bpf_error(error), error);
+        return false;
+    }
+
     std::vector<member> members_;
+    bpf_reader* bpf_ = nullptr;
+    bool all_open_ = true;
 };
 
 /// A plan for `perf_reader` to open.

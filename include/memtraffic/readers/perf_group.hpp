@@ -35,12 +35,26 @@ public:
     /// Needs the process-wide lock.
     MEMTRAFFIC_COLD void release() noexcept {
         if (--users_ != 0) return;
+        // The kernel drops BPF's references only after an RCU grace period. Free the counters now, unless another
+        // process has these descriptors too.
+        if (held_by_bpf_) {
+            state().counter_waits = 0;
+            if (fork_calls_ == state().fork_calls && owns(0)) os::perf_disable(descriptors_[0]);
+        }
         while (size_-- > 0) close_if_ours(descriptors_[size_], ids_[size_]);
         perf_group** link = head_;
         while (*link != this) link = &(*link)->next_;
         *link = next_;
         delete this;
     }
+
+    /// A member's descriptor, for a BPF map to refer to; -1 if the host has taken it. Needs the process-wide lock.
+    MEMTRAFFIC_COLD int descriptor_for_bpf(std::size_t member) noexcept {
+        held_by_bpf_ = true;
+        return owns(member) ? descriptors_[member] : -1;
+    }
+
+    [[nodiscard]] std::uint64_t status() const noexcept { return status_.load(std::memory_order_relaxed); }
 
     /// Fills in a block's words.
     void read(std::uint64_t* words) noexcept {
@@ -90,12 +104,24 @@ private:
             descriptors_[size_] =
                 size_ == 0 ? os::move_aside(static_cast<int>(descriptor)) : static_cast<int>(descriptor);
         }
-        if (const long error = os::perf_enable(descriptors_[0]); error < 0) return error;
         std::uint64_t reply[reply_header + 2 * most_members];
-        const long size = request(reply);
+        long size = 0;
+        do {
+            if (const long error = os::perf_enable(descriptors_[0]); error < 0) return error;
+            size = request(reply);
+        } while (size == 0 && wait_for_counters());
         if (size != reply_bytes()) return size < 0 ? size : size == 0 ? -EBUSY : -EIO;
         for (std::size_t i = 0; i < size_; ++i) ids_[i] = reply[reply_header + 2 * i + 1];
         return 0;
+    }
+
+    /// A program that read through BPF keeps its counters for some 30 ms after it has ended. So a process waits for
+    /// busy counters, for 0.2 s in all.
+    static bool wait_for_counters() noexcept {
+        if (state().counter_waits == 40) return false;
+        ++state().counter_waits;
+        os::sleep_for(5'000'000);
+        return true;
     }
 
     [[nodiscard]] long reply_bytes() const noexcept { return static_cast<long>((reply_header + 2 * size_) * 8); }
@@ -137,6 +163,8 @@ private:
     std::uint32_t type_ = 0;
     int cpu_ = -1;
     bool pinned_ = false;
+    bool held_by_bpf_ = false;
+    std::uint32_t fork_calls_ = state().fork_calls;
     unsigned users_ = 1;
     perf_group** head_ = nullptr;
     perf_group* next_ = nullptr;

@@ -1,0 +1,224 @@
+// Reads open perf groups with one run of a BPF program per socket. Whatever a run fails to give is read plainly.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "../detail/selection.hpp"
+#include "bpf_program.hpp"
+
+namespace memtraffic::detail {
+
+/// Whether this thread can call bpf(2) without harm: a seccomp filter might kill it, and a denial be audited.
+MEMTRAFFIC_COLD inline bool may_try_bpf() {
+    constexpr std::uint64_t cap_sys_admin = std::uint64_t{1} << 21U;
+    constexpr std::uint64_t cap_perfmon_and_bpf = std::uint64_t{3} << 38U;
+    const std::string status = machine::peek("/proc/thread-self/status");
+    const std::uint64_t held = parse_number(concat({"0x", field_of(status, "CapEff")})).value_or(0);
+    return ((held & cap_sys_admin) != 0 || (held & cap_perfmon_and_bpf) == cap_perfmon_and_bpf) &&
+           field_of(status, "Seccomp") == "0";
+}
+
+MEMTRAFFIC_COLD inline std::string explain_bpf_error(long error) {
+    return concat({"bpf: ", os::error_text(error), "; MEMTRAFFIC_ACCESS (options.access) is bpf, which needs ",
+                   error == -EPERM || error == -EACCES
+                       ? concat({"CAP_BPF and CAP_PERFMON, and no seccomp filter against it: run as root or after "
+                                 "`sudo setcap cap_bpf,cap_perfmon+ep ",
+                                 program_word(), "`"})
+                   : os::is_shortage(error) ? "three descriptors and some memory: raise `ulimit -n` or `ulimit -l`"
+                                            : "Linux 5.10 with CONFIG_BPF_EVENTS, and bpf_perf_event_read_value for "
+                                              "counters that are multiplexed: use such a kernel",
+                   ", or set it to automatic"});
+}
+
+class bpf_reader {
+public:
+    bpf_reader() = default;
+    MEMTRAFFIC_COLD ~bpf_reader() {
+        delete[] groups_;
+        delete[] batches_;
+    }
+
+    /// Call `add` for each of the plan's open blocks, then `open`.
+    MEMTRAFFIC_COLD void prepare(const plan& wanted, selection& context) {
+        groups_ = new batched_group[wanted.blocks.size()];
+        batches_ = new batch[wanted.blocks.size()];
+        sockets_by_cpu_ = context.host.sockets_by_cpu();
+        demanded_ = context.wanted.access == access_mode::bpf;
+    }
+
+    MEMTRAFFIC_COLD void add(std::size_t index, const block& unit, perf_group* group, std::size_t word) noexcept {
+        batch* home = batches_;
+        while (home->first != nullptr && (home->cpu != unit.cpu || home->socket != unit.socket ||
+                                          home->words + unit.size + 2 > batch::most_words)) {
+            ++home;
+        }
+        ++(home->first == nullptr ? batch_count_ : calls_saved_);
+        home->cpu = unit.cpu;
+        home->socket = unit.socket;
+        home->words += unit.size + 2;
+        groups_[index] = {group, word, unit.size, home->first};
+        home->first = &groups_[index];
+        rotates_ = rotates_ || unit.rotates;
+    }
+
+    MEMTRAFFIC_COLD long open() {
+        if (!demanded_ && (calls_saved_ == 0 || !may_try_bpf())) return -EPERM;
+        if (batch_count_ == 0) return 0;
+        const long error = start();
+        // Without times, a multiplexed counter would undercount silently.
+        if (error != -EINVAL || rotates_) return error;
+        timed_ = false;
+        return start();
+    }
+
+    /// The mapped slots are still the parent's, and the child may have been confined since.
+    MEMTRAFFIC_COLD void after_fork() noexcept {
+        new (&check_lock_) std::mutex;
+        busy_slots_ = 0;
+        program_.unload();
+        set_routes(batch_route::plain);
+        survives([&] {
+            if (may_try_bpf()) start();
+        });
+    }
+
+    /// Fills in the words of the groups that were added.
+    void read(std::uint64_t* words, int socket) noexcept {
+        const unsigned slot = take_slot();
+        for (batch* each = batches_; each != batches_ + batch_count_; ++each) {
+            if (socket >= 0 && each->socket >= 0 && each->socket != socket) continue;
+            if (MEMTRAFFIC_UNLIKELY(slot == bpf_program::slots || !run(*each, words, slot))) read_plainly(*each, words);
+        }
+        if (slot != bpf_program::slots) busy_slots_.fetch_and(~(std::uint64_t{1} << slot), std::memory_order_release);
+    }
+
+    /// See `reader::verify`.
+    MEMTRAFFIC_COLD fault verify(std::size_t index, std::uint64_t start, std::uint64_t end) noexcept {
+        batched_group& unit = groups_[index];
+        if (timed_ || unit.group == nullptr) return fault::none;
+        const std::lock_guard hold{check_lock_};
+        std::uint64_t words[value_words + perf_group::most_members];
+        if (unit.checked_at < end) check(unit, words);
+        return unit.flawed_until > start ? unit.flaw : fault::none;
+    }
+
+private:
+    /// The clocks may drift by 0.1% between two checks, so a stop of a millisecond shows within this time.
+    static constexpr std::uint64_t check_interval = 1'000'000'000;
+
+    MEMTRAFFIC_COLD long start() noexcept {
+        long error = program_.load(batches_, batch_count_, timed_);
+        for (std::size_t i = 0; error == 0 && i < batch_count_; ++i) error = program_.run(i, batches_[i].cpu, 0);
+        if (error < 0) return program_.unload(), error;
+        // Without times, only running on the owner shows that it has gone offline and its counters were moved.
+        set_routes(timed_ ? batch_route::nearby : batch_route::owner);
+        for (std::size_t i = 0; !timed_ && i < batch_count_; ++i) read_plainly(batches_[i], nullptr);
+        return 0;
+    }
+
+    void set_routes(batch_route route) noexcept {
+        for (std::size_t i = 0; i < batch_count_; ++i) batches_[i].route = route;
+    }
+
+    /// `bpf_program::slots` if all are taken.
+    unsigned take_slot() noexcept {
+        for (std::uint64_t busy = busy_slots_.load(std::memory_order_relaxed); ~busy != 0;) {
+            unsigned slot = 0;
+            while ((busy >> slot & 1U) != 0) ++slot;
+            if (busy_slots_.compare_exchange_weak(busy, busy | std::uint64_t{1} << slot, std::memory_order_acquire)) {
+                return slot;
+            }
+        }
+        return bpf_program::slots;
+    }
+
+    [[nodiscard]] int nearest_cpu(const batch& work) const noexcept {
+        const auto here = static_cast<std::size_t>(os::current_cpu());
+        const bool same_socket = here < sockets_by_cpu_.size() && sockets_by_cpu_[here] == work.socket;
+        return same_socket ? static_cast<int>(here) : work.cpu;
+    }
+
+    /// False if the batch has yet to be read.
+    bool run(batch& work, std::uint64_t* snapshot_words, unsigned slot) noexcept {
+        const batch_route route = work.route.load(std::memory_order_relaxed);
+        if (route == batch_route::plain || (!timed_ && os::now() > work.due.load(std::memory_order_relaxed))) {
+            return false;
+        }
+        // Before the counts, so that counts from before a loss never carry the epoch after it.
+        for (const batched_group* unit = work.first; unit != nullptr; unit = unit->next) {
+            snapshot_words[unit->word + status_word] = unit->group->status();
+        }
+        const int cpu = route == batch_route::nearby ? nearest_cpu(work) : work.cpu;
+        if (const long error = program_.run(static_cast<std::size_t>(&work - batches_), cpu, slot); error < 0) {
+            if (!os::is_shortage(error)) work.route = cpu == work.cpu ? batch_route::plain : batch_route::owner;
+            return false;
+        }
+        const std::uint64_t* reply = program_.results(slot);
+        for (batched_group* unit = work.first; unit != nullptr; reply += unit->size + 2, unit = unit->next) {
+            std::uint64_t* words = snapshot_words + unit->word;
+            if (MEMTRAFFIC_LIKELY(copy_reply(reply, unit->size, words))) continue;
+            read_plainly(*unit, words);
+            // Most PMUs, and all of them on Linux 6.1, answer only on their own CPU.
+            if (cpu != work.cpu) work.route = batch_route::owner;
+        }
+        return true;
+    }
+
+    /// False if the kernel gave an error: as zeros from the helper with times, and as the count from the other.
+    bool copy_reply(const std::uint64_t* reply, std::size_t size, std::uint64_t* words) const noexcept {
+        constexpr std::uint64_t lowest_error = ~std::uint64_t{4094};
+        words[enabled_word] = timed_ ? reply[1] : 0;
+        words[running_word] = timed_ ? reply[2] : 0;
+        if ((words[value_words] = reply[0]) >= lowest_error) return false;
+        for (std::size_t i = 1; i < size; ++i) {
+            if ((words[value_words + i] = reply[2 + i]) >= lowest_error) return false;
+        }
+        return (words[status_word] & 0xffU) == 0 && (!timed_ || reply[1] != 0);
+    }
+
+    /// With null `words`, only checks it.
+    MEMTRAFFIC_NOINLINE void read_plainly(batch& work, std::uint64_t* words) noexcept {
+        std::uint64_t unused[value_words + perf_group::most_members];
+        for (batched_group* unit = work.first; unit != nullptr; unit = unit->next) {
+            read_plainly(*unit, words != nullptr ? words + unit->word : unused);
+        }
+        if (!timed_) work.due.store(os::now() + check_interval, std::memory_order_relaxed);
+    }
+
+    MEMTRAFFIC_NOINLINE void read_plainly(batched_group& unit, std::uint64_t* words) noexcept {
+        if (timed_) return unit.group->read(words);
+        const std::lock_guard hold{check_lock_};
+        check(unit, words);
+    }
+
+    /// A plain read, whose running time shows whether the group has stopped since the last. Needs `check_lock_`.
+    MEMTRAFFIC_NOINLINE static void check(batched_group& unit, std::uint64_t* words) noexcept {
+        const std::uint64_t wall = os::now() - unit.checked_at;
+        unit.group->read(words);
+        unit.checked_at = os::now();
+        auto flaw = static_cast<fault>(words[status_word] & 0xffU);
+        if (flaw == fault::none) {
+            if (fell_short(words[running_word] - unit.running, wall)) flaw = fault::stopped;
+            unit.running = words[running_word];
+        }
+        if (flaw != fault::none) unit.flaw = flaw, unit.flawed_until = unit.checked_at;
+    }
+
+    bpf_program program_;
+    batched_group* groups_ = nullptr;  ///< By block.
+    batch* batches_ = nullptr;
+    std::size_t batch_count_ = 0;
+    std::size_t calls_saved_ = 0;
+    std::vector<int> sockets_by_cpu_;
+    std::atomic<std::uint64_t> busy_slots_{0};
+    std::mutex check_lock_;
+    bool timed_ = true;
+    bool rotates_ = false;
+    bool demanded_ = false;
+};
+
+}  // namespace memtraffic::detail

@@ -148,6 +148,10 @@ public:
         return fault::none;
     }
 
+    /// Whether it reads only `perf_group`s, so that processes with the same descriptors can subtract each other's
+    /// snapshots.
+    [[nodiscard]] virtual bool reads_only_groups() const noexcept { return false; }
+
     /// Called by the guard thread, every `plan::sample_seconds`.
     virtual void sample() noexcept {}
 

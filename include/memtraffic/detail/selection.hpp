@@ -8,6 +8,7 @@
 
 #include "../machine/advice.hpp"
 #include "../sources.hpp"
+#include "first_rank.hpp"
 #include "plan.hpp"
 #include "settings.hpp"
 
@@ -34,6 +35,7 @@ public:
 
     /// Records a route that does not work here, with the remedy.
     MEMTRAFFIC_COLD void refuse(std::string_view reason, long error = 0) {
+        if (yielded_) return;
         add_lines(refusals, concat({source_, ": ", host.trouble().empty() ? reason : host.trouble()}));
         may_pass = may_pass || os::is_shortage(error) || host.trouble_may_pass();
     }
@@ -41,7 +43,7 @@ public:
     /// Opens the plan if it can. Otherwise the reason is recorded, and the source may offer another.
     MEMTRAFFIC_COLD bool offer(plan&& proposed) {
         if (!host.trouble().empty()) return refuse(""), false;
-        if (!fits_scope(proposed)) return false;
+        if (!fits_scope(proposed) || yields_to_first_rank(proposed)) return false;
         const std::size_t position = parts.size();
         part& added = parts.emplace_back();
         static_cast<plan&>(added) = std::move(proposed);
@@ -74,11 +76,25 @@ public:
     bool may_pass = false;  ///< Something failed for a shortage that a later attempt may not meet.
 
 private:
+    static bool has_bytes(const plan& proposed) noexcept {
+        bool any = false;
+        for (const term& each : proposed.terms) any = any || each.what < first_event;
+        return any;
+    }
+
+    // The first rank's bytes include this rank's, so no other source may stand in for them.
+    MEMTRAFFIC_COLD bool yields_to_first_rank(const plan& proposed) {
+        if (yielded_) return true;
+        const char* reason = proposed.scope <= scope::socket ? left_to_first_rank() : nullptr;
+        if (reason == nullptr || (wanted.access != access_mode::direct && !may_have_opened(proposed))) return false;
+        refuse(reason);
+        yielded_ = has_bytes(proposed);
+        return true;
+    }
+
     // The scope that was asked for is about bytes: a plan of events alone keeps its own.
     MEMTRAFFIC_COLD bool fits_scope(plan& proposed) {
-        bool has_bytes = false;
-        for (const term& each : proposed.terms) has_bytes = has_bytes || each.what < first_event;
-        if (!has_bytes || !wanted.scope || wanted.scope == proposed.scope) return true;
+        if (!has_bytes(proposed) || !wanted.scope || wanted.scope == proposed.scope) return true;
         if (wanted.scope == scope::socket && proposed.scope == scope::system)
             return proposed.scope = scope::socket, true;
         refuse(concat({"it counts at ", to_string(proposed.scope), " scope, but MEMTRAFFIC_SCOPE (options.scope) is ",
@@ -88,6 +104,7 @@ private:
 
     const char* source_ = "memtraffic";
     tier home_ = tier::dram;
+    bool yielded_ = false;
 };
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API void select_first(selection& out, std::initializer_list<source_function> sources) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "../counter_set.hpp"
+#include "../machine/cpuset.hpp"
 #include "../sources/events.hpp"
 #include "selection.hpp"
 #include "session.hpp"
@@ -59,6 +60,10 @@ MEMTRAFFIC_COLD inline session* assemble(source_function source, const options& 
     std::vector<int> sockets_by_cpu;
     if (shape.scope == scope::socket && !readers.empty()) sockets_by_cpu = chosen.host.sockets_by_cpu();
     if (sockets_by_cpu.empty() && shape.scope == scope::socket && !readers.empty()) shape.scope = scope::system;
+    if (shape.scope <= scope::socket && counted_tiers(shape) != 0) {
+        std::string sharing = explain_shared_node(chosen.host, shape.scope == scope::socket);
+        if (!sharing.empty()) shape.add_note(std::move(sharing));
+    }
     const layout& interned = intern(std::move(shape));
     stock_words(interned);
 

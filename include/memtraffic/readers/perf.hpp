@@ -57,6 +57,8 @@ public:
         return bpf_ != nullptr ? bpf_->verify(index, start, end) : fault::none;
     }
 
+    [[nodiscard]] bool reads_only_groups() const noexcept override { return true; }
+
     MEMTRAFFIC_COLD void after_fork() noexcept override {
         if (bpf_ != nullptr) bpf_->after_fork();
     }

@@ -71,6 +71,8 @@ private:
     // The number of members and both times; then each member's count and id.
     static constexpr std::size_t reply_header = 3;
 
+    friend class group_loan;
+
     perf_group() = default;
     static perf_group*& registry() { return process_wide<perf_group*>("perf groups"); }
 

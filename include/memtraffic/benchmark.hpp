@@ -1,0 +1,158 @@
+// A marker for Google Benchmark. Include <benchmark/benchmark.h> as well.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <mutex>
+#include <string>
+
+#include "detail/text.hpp"
+#include "memtraffic.hpp"
+
+namespace benchmark {
+class State;
+}
+
+namespace memtraffic {
+namespace detail {
+
+/// Prints the lines that no benchmark has printed yet.
+MEMTRAFFIC_COLD inline void explain_once(const std::string& why) {
+    static std::string said;
+    const std::size_t known = said.size();
+    add_lines(said, why);
+    for (std::string_view lines = trim(std::string_view{said}.substr(known)); !lines.empty();) {
+        std::fputs(concat({lines.data() == said.data() ? "memtraffic: " : "  ", take(lines, "\n"), "\n"}).c_str(),
+                   stderr);
+    }
+}
+
+}  // namespace detail
+
+inline namespace MEMTRAFFIC_SWITCHES {
+
+/// Construct one just before the benchmark's loop. When it ends, it adds the counters `bytes_read` and `bytes_written`,
+/// per iteration, and their rates. A figure that is empty adds no counter.
+template <class Source = default_source, class State = ::benchmark::State>
+class benchmark_region {
+public:
+    [[nodiscard]] explicit benchmark_region(State& state) noexcept : state_{state} { join(); }
+    [[nodiscard]] benchmark_region(const counter_set<Source>& counters, State& state) noexcept
+        : state_{state}, own_{counters} {
+        join();
+    }
+    benchmark_region(const benchmark_region&) = delete;
+    benchmark_region& operator=(const benchmark_region&) = delete;
+    ~benchmark_region() { stop(); }
+
+    /// Leaves out the traffic until `resume()`. Counters that threads share pause while all the threads have.
+    void pause() noexcept {
+        with_run([&](run& all) {
+            if (std::exchange(paused_, true)) return;
+            pauses_before_ = all.pauses;
+            if (per_thread_) return own_.pause();
+            if (++all.paused != all.present || all.window == nullptr) return;
+            all.window->pause();
+            ++all.pauses;
+        });
+    }
+
+    void resume() noexcept {
+        with_run([&](run& all) {
+            if (!std::exchange(paused_, false)) return;
+            if (per_thread_) return own_.resume();
+            all.paused_alone = all.paused_alone || all.pauses == pauses_before_;
+            --all.paused;
+            if (all.window != nullptr) all.window->resume();
+        });
+    }
+
+    /// `pause()` and `resume()`, with the benchmark's clock.
+    void pause_timing() {
+        state_.PauseTiming();
+        pause();
+    }
+    void resume_timing() {
+        resume();
+        state_.ResumeTiming();
+    }
+
+    /// Ends the region early, to leave out what follows the loop.
+    void stop() noexcept {
+        with_run([&](run& all) {
+            stopped_ = true;
+            if (per_thread_ || all.window != nullptr) {
+                all.sum += (per_thread_ ? &own_ : std::exchange(all.window, nullptr))->lap();
+                ++all.summed;
+            }
+            if (--all.present != 0) return;
+            add_counters(all);
+            all = run{};
+        });
+    }
+
+private:
+    /// What the threads of a benchmark share. Its loop starts and ends at a barrier, so the window from the last thread
+    /// in to the first one out holds all of the loop and none of the set-up.
+    struct run {
+        region<Source>* window = nullptr;
+        int present = 0;
+        int paused = 0;
+        int summed = 0;
+        std::uint64_t pauses = 0;
+        bool paused_alone = false;
+        traffic sum;
+    };
+
+    static inline std::mutex lock_;
+    static inline run run_;
+
+    template <class Work>
+    void with_run([[maybe_unused]] const Work& work) noexcept {
+        if constexpr (is_enabled<Source>) {
+            [[maybe_unused]] const detail::library_call call;
+            const std::lock_guard hold{lock_};
+            if (!stopped_) work(run_);
+        }
+    }
+
+    void join() noexcept {
+        with_run([&](run& all) {
+            ++all.present;
+            per_thread_ = own_.lap().scope() == scope::thread;
+            if (!per_thread_) all.window = &own_;
+        });
+    }
+
+    // Only the last thread out adds counters, since Google Benchmark sums those of all threads. Its own rates would
+    // divide by processor time, so these are plain values.
+    void add_counters(const run& all) {
+        using counter = typename decltype(state_.counters)::mapped_type;
+        const auto add = [&](const char* name, const char* rate_name, figure bytes) {
+            if (!bytes) return;
+            state_.counters[name] = counter{static_cast<double>(*bytes), counter::kAvgIterations};
+            if (all.sum.bytes_per_second()) state_.counters[rate_name] = bytes / (all.sum.seconds() / all.summed);
+        };
+        add("bytes_read", "read_per_second", all.sum.bytes_read());
+        add("bytes_written", "written_per_second", all.sum.bytes_written());
+        if (!all.sum.bytes_read() && !all.sum.bytes_written()) {
+            add("bytes_total", "total_per_second", all.sum.bytes_total());
+        }
+        detail::explain_once(all.sum.why());
+        if (all.paused_alone && all.sum.quality() != quality::unavailable) {
+            detail::explain_once(
+                "a thread paused while others ran on the same counters, so its paused traffic is included; pause all "
+                "threads together, or set MEMTRAFFIC_SCOPE=thread");
+        }
+    }
+
+    State& state_;
+    region<Source> own_;
+    std::uint64_t pauses_before_ = 0;
+    bool per_thread_ = false;
+    bool paused_ = false;
+    bool stopped_ = false;
+};
+
+}  // namespace MEMTRAFFIC_SWITCHES
+}  // namespace memtraffic

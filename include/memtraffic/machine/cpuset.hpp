@@ -1,0 +1,71 @@
+// The CPUs that a scheduler or container gave this job. Affinity would not do: launchers bind each rank to one core.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "machine.hpp"
+
+namespace memtraffic::detail {
+
+/// Slurm narrows the cpuset again for each step and task, so this ends the path at the job.
+MEMTRAFFIC_COLD inline std::string_view job_cgroup(std::string_view path) noexcept {
+    const std::size_t job = path.find("/job_");
+    return job == std::string_view::npos ? path : path.substr(0, path.find('/', job + 1));
+}
+
+/// Empty if unknown.
+MEMTRAFFIC_COLD inline std::vector<int> job_cpus() {
+    const std::string groups = machine::peek("/proc/self/cgroup");
+    std::string_view path;
+    bool version_1 = false;
+    for (std::string_view lines = groups; !lines.empty() && !version_1;) {
+        std::string_view line = take(lines, "\n");
+        take(line, ":");
+        const std::string_view controllers = take(line, ":");
+        version_1 = contains(controllers, "cpuset");
+        if (version_1 || controllers.empty()) path = job_cgroup(line);
+    }
+    const std::string mounts = path.empty() ? "" : machine::peek("/proc/self/mountinfo");
+    for (std::string_view lines = mounts; !lines.empty();) {
+        std::string_view line = take(lines, "\n");
+        const std::string_view type = line.substr(line.find(" - ") + 1);
+        if (version_1 ? !starts_with(type, "- cgroup ") || !contains(type, "cpuset") : !starts_with(type, "- cgroup2 "))
+            continue;
+        for (int field = 0; field < 3; ++field) take(line, " ");
+        const std::string_view root = take(line, " ");
+        const std::string_view mount_point = take(line, " ");
+        // A group without the cpuset controller has the CPUs of its parent.
+        std::string_view below = root == "/" ? path : starts_with(path, root) ? path.substr(root.size()) : "";
+        for (bool last = false; !last; below = below.substr(0, below.rfind('/'))) {
+            last = !contains(below, "/");
+            const std::string list = machine::peek(
+                concat({mount_point, below, version_1 ? "/cpuset.effective_cpus" : "/cpuset.cpus.effective"}));
+            if (!list.empty()) return parse_list(list).value_or(std::vector<int>{});
+        }
+    }
+    return {};
+}
+
+/// A line for `why()` if other jobs can run on the counted sockets; else empty. With `own_socket`, a region counts only
+/// the socket that it starts on.
+MEMTRAFFIC_COLD inline std::string explain_shared_node(machine& host, bool own_socket) {
+    const std::vector<int> cpus = job_cpus();
+    if (cpus.empty()) return "";
+    const std::vector<int>& sockets = host.sockets_by_cpu();
+    bool used[most_sockets] = {};
+    std::size_t ours = 0;
+    for (const int cpu : cpus) {
+        const auto index = static_cast<std::size_t>(cpu);
+        if (index < sockets.size() && sockets[index] >= 0) used[sockets[index]] = true, ++ours;
+    }
+    std::size_t counted = 0;
+    for (const int socket : sockets) counted += socket >= 0 && (!own_socket || used[socket]) ? 1U : 0U;
+    if (ours == counted) return "";
+    return concat({"shared node: this job's cpuset has ", ours, " of the ", counted,
+                   " CPUs on the counted sockets, so other jobs' traffic is included; ask for the whole node, or set "
+                   "MEMTRAFFIC_SCOPE=process (options.scope) for an estimate of this process's own"});
+}
+
+}  // namespace memtraffic::detail

@@ -35,6 +35,13 @@
 #define MEMTRAFFIC_MODULE_LOCAL
 #endif
 
+// Builds a static object before the others of its module.
+#if defined(__GNUC__) && !defined(__APPLE__)
+#define MEMTRAFFIC_BUILT_FIRST __attribute__((init_priority(101)))
+#else
+#define MEMTRAFFIC_BUILT_FIRST
+#endif
+
 // GCC warns that an empty std::optional's value is uninitialised even where it has been checked.
 #if defined(__GNUC__) && !defined(__clang__)
 #define MEMTRAFFIC_BEGIN_DEFINITIONS \

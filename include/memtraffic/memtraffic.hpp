@@ -4,6 +4,7 @@
 #include "counter_set.hpp"
 #include "figure.hpp"
 #include "options.hpp"
+#include "profile.hpp"
 #include "region.hpp"
 #include "sources.hpp"
 #include "traffic.hpp"

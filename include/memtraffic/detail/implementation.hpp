@@ -4,6 +4,7 @@
 #include "../config.hpp"
 
 MEMTRAFFIC_BEGIN_DEFINITIONS
+#include "../reports/delivery.hpp"
 #include "../sources/automatic.hpp"
 #include "../sources/users.hpp"
 #include "addition.hpp"

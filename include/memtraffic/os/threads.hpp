@@ -1,0 +1,48 @@
+// What named regions need to know about the calling thread.
+#pragma once
+
+#include "os.hpp"
+
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
+namespace memtraffic::detail::os {
+
+/// True only if the process has no other thread, so that a lock needs no atomic instruction.
+inline bool is_single_threaded() noexcept {
+#if __has_include(<sys/single_threaded.h>)
+    return __libc_single_threaded != 0;
+#else
+    return false;
+#endif
+}
+
+#if defined(__linux__)
+
+inline bool is_main_thread() noexcept { return call(SYS_gettid) == call(SYS_getpid); }
+inline void yield() noexcept { call(SYS_sched_yield); }
+
+// Weak, and under a name of its own, so that the library neither needs an OpenMP runtime nor clashes with its header.
+static int openmp_in_parallel() MEMTRAFFIC_WEAK_ALIAS_OF("omp_in_parallel");
+
+/// Whether the thread is in an OpenMP parallel section with others.
+inline bool in_parallel_section() noexcept {
+    return openmp_in_parallel != nullptr && !is_single_threaded() && openmp_in_parallel() != 0;
+}
+
+#else
+
+inline const void* thread_token() noexcept {
+    static thread_local char token;
+    return &token;
+}
+inline const void* const first_thread = thread_token();
+
+inline bool is_main_thread() noexcept { return first_thread == nullptr || first_thread == thread_token(); }
+inline void yield() noexcept { sleep_for(0); }
+inline bool in_parallel_section() noexcept { return false; }
+
+#endif
+
+}  // namespace memtraffic::detail::os

@@ -53,7 +53,7 @@ MEMTRAFFIC_COLD inline void judge(tally& window, session& counters, const block&
     if (kind == fault::none && start[status_word] != end[status_word]) kind = static_cast<fault>(status >> 16U & 0xffU);
     if (kind == fault::none) kind = stop;
     if (window.error == 0) window.error = static_cast<std::uint8_t>(status >> 8U);
-    if (kind == fault::descriptor_lost) counters.expires = 1;
+    if (kind == fault::descriptor_lost || kind == fault::taken_over) counters.expires = 1;
 
     const double seconds = window.nanoseconds > 1'000'000'000 ? static_cast<double>(window.nanoseconds) / 1e9 : 1;
     const auto impossible = [&](std::uint64_t count) {

@@ -23,7 +23,7 @@ constexpr unsigned width_of(const encoding& counter) noexcept { return static_ca
 ///     bool open(plan& wanted, selection& context);   on failure, says why through `context.refuse`
 ///     long load(std::uint64_t offset, unsigned bits, std::uint64_t& value) noexcept;   0 or -errno; any thread
 template <class Registers>
-class free_running_reader final : public reader {
+class free_running_reader : public reader {
 public:
     MEMTRAFFIC_COLD bool open(plan& wanted, selection& context) override {
         if (!registers_.open(wanted, context)) return false;
@@ -58,6 +58,9 @@ public:
         std::uint64_t counts[2];
         for (std::size_t i = 0; i < size_; ++i) controllers_[i].counts.sample(counts, loader{*this, controllers_[i]});
     }
+
+protected:
+    Registers& registers() noexcept { return registers_; }
 
 private:
     static constexpr std::size_t most_controllers = 2;

@@ -63,6 +63,18 @@ MEMTRAFFIC_COLD inline void add_commands(selection& out, plan& proposed, const c
     }
 }
 
+using channels_by_tier = std::optional<std::size_t>[4];
+
+/// A unit's channel for a tier, which is added when it is first needed.
+MEMTRAFFIC_COLD inline std::size_t channel_for(plan& proposed, const controller_family& family, channels_by_tier& known,
+                                               tier where, int socket, std::string_view name) {
+    std::optional<std::size_t>& channel = known[static_cast<std::size_t>(where)];
+    const bool is_cache = (family.cache_tiers & bit_of(where)) != 0;
+    if (!channel)
+        channel = proposed.add_channel(where, socket, name, is_cache ? channel_role::cache : channel_role::counted);
+    return *channel;
+}
+
 /// One channel per unit, tier and CPU of its cpumask. False, with the reason recorded, if the kernel cannot encode it.
 MEMTRAFFIC_COLD inline bool add_controllers(selection& out, plan& proposed, const controller_family& family) {
     std::vector<encoding> encodings;
@@ -78,16 +90,11 @@ MEMTRAFFIC_COLD inline bool add_controllers(selection& out, plan& proposed, cons
         for (const int cpu : unit.cpus) {
             const int socket = out.host.socket_of(cpu);
             proposed.add_block(unit, cpu, socket, family.ceiling).torn_width = family.torn_width;
-            std::optional<std::size_t> channels[4];
+            channels_by_tier channels;
             for (std::size_t i = 0; i < encodings.size(); ++i) {
                 const controller_event& each = family.events[i];
-                auto& channel = channels[static_cast<std::size_t>(each.tier)];
-                const bool is_cache = (family.cache_tiers & bit_of(each.tier)) != 0;
-                if (!channel) {
-                    channel = proposed.add_channel(each.tier, socket, unit.name,
-                                                   is_cache ? channel_role::cache : channel_role::counted);
-                }
-                proposed.add_term(*channel, each.what, proposed.add_counter(encodings[i]), each.weight, family.grade);
+                const std::size_t channel = channel_for(proposed, family, channels, each.tier, socket, unit.name);
+                proposed.add_term(channel, each.what, proposed.add_counter(encodings[i]), each.weight, family.grade);
             }
         }
     }

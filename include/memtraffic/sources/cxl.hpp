@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "../readers/perf.hpp"
+#include "cxl_direct.hpp"
 #include "cxl_plan.hpp"
 
 namespace memtraffic::detail {
@@ -180,5 +181,5 @@ MEMTRAFFIC_COLD inline void add_cxl_if_online(selection& out) {
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::cxl::select(detail::selection& out) {
     out.begin("cxl", tier::cxl);
-    detail::offer_cxl_through_perf(out);
+    if (!detail::select_cxl_ports(out)) detail::offer_cxl_through_perf(out);
 }

@@ -2,18 +2,25 @@
 #pragma once
 
 #include "../machine/nodes.hpp"
+#include "imc_direct.hpp"
 #include "intel_client_table.hpp"
 #include "intel_server_table.hpp"
 
 namespace memtraffic::detail {
 
-MEMTRAFFIC_COLD inline controller_family server_family(machine& host, const server_generation& generation,
-                                                       const char* unnamed_type) {
+/// Without its units.
+MEMTRAFFIC_COLD inline controller_family family_of(const server_generation& generation) {
     controller_family family;
-    family.units = find_pmus(host, generation.pmu);
-    if (family.units.empty() && unnamed_type != nullptr) family.units = find_pmus(host, unnamed_type);
     family.add_events(generation.bytes);
     family.commands = generation.commands;
+    return family;
+}
+
+MEMTRAFFIC_COLD inline controller_family server_family(machine& host, const server_generation& generation,
+                                                       const char* unnamed_type) {
+    controller_family family = family_of(generation);
+    family.units = find_pmus(host, generation.pmu);
+    if (family.units.empty() && unnamed_type != nullptr) family.units = find_pmus(host, unnamed_type);
     family.torn_width = generation.on_pci ? 48 : 0;
     return family;
 }
@@ -57,7 +64,10 @@ MEMTRAFFIC_COLD inline bool offer_server_channels(selection& out, const server_m
     const hbm_mode mode = hbm.units.empty() ? hbm_mode::flat : find_hbm_mode(out.host, model);
     if (mode == hbm_mode::cache) hbm.cache_tiers = bit_of(tier::hbm);
     if (mode == hbm_mode::alone) return offer_controllers(out, hbm);
-    if (ddr.units.empty()) return out.refuse(explain_missing_pmu(out.host, model.ddr->pmu, "intel_uncore")), false;
+    if (ddr.units.empty()) {
+        const std::string other_route = find_register_model(model) != nullptr ? point_to_direct_access(out.host) : "";
+        return out.refuse(explain_missing_pmu(out.host, model.ddr->pmu, "intel_uncore") + other_route), false;
+    }
     plan proposed = perf_plan();
     return (hbm.units.empty() || add_controllers(out, proposed, hbm)) &&
            offer_controllers(out, ddr, std::move(proposed));
@@ -71,6 +81,36 @@ MEMTRAFFIC_COLD inline bool offer_server_free_running(selection& out, const serv
     family.ceiling *= 3;
     add_persistent_memory(out.host, model, family, server::free_running_persistent);
     return offer_controllers(out, family);
+}
+
+MEMTRAFFIC_COLD inline bool offer_server_registers(selection& out, const server_model& model,
+                                                   const register_model& places) {
+    unit_finder found{out.host, places, registers::imc_type,
+                      model.hbm != nullptr ? registers::hbm_type : registers::imc_type};
+    const hbm_mode mode = found.has(registers::hbm_type) ? find_hbm_mode(out.host, model) : hbm_mode::flat;
+    if (!found_everywhere(out, found, mode == hbm_mode::alone ? registers::hbm_type : registers::imc_type))
+        return false;
+    plan proposed = programmed_plan();
+    for (const server_generation* generation : {model.hbm, model.ddr}) {
+        const bool is_ddr = generation == model.ddr;
+        if (generation == nullptr || (is_ddr && mode == hbm_mode::alone)) continue;
+        controller_family family = family_of(*generation);
+        if (is_ddr) add_persistent_memory(out.host, model, family, server::persistent_memory);
+        if (!is_ddr && mode == hbm_mode::cache) family.cache_tiers = bit_of(tier::hbm);
+        add_units(out, proposed, family, generation->pmu, found.units,
+                  is_ddr ? registers::imc_type : registers::hbm_type);
+    }
+    return out.offer(std::move(proposed));
+}
+
+/// Direct access that was asked for is never quietly replaced by perf, unless the CPU has no such route.
+MEMTRAFFIC_COLD inline void select_known_server(selection& out, const server_model& model) {
+    const register_model* places = out.wanted.access == access_mode::direct ? find_register_model(model) : nullptr;
+    if (places == nullptr) {
+        if (!offer_server_channels(out, model)) offer_server_free_running(out, model);
+    } else if (!offer_server_registers(out, model, *places) && !out.host.cpu().virtualised) {
+        out.refuse(point_to_perf(out.host, model.ddr->pmu));
+    }
 }
 
 MEMTRAFFIC_COLD inline void select_unknown_server(selection& out) {
@@ -101,7 +141,7 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::imc::select(detail::selection& o
     out.begin("imc");
     const detail::cpu_identity& cpu = out.host.cpu();
     if (const detail::server_model* model = detail::find_server_model(cpu)) {
-        if (!detail::offer_server_channels(out, *model)) detail::offer_server_free_running(out, *model);
+        detail::select_known_server(out, *model);
     } else if (cpu.maker == detail::vendor::intel && detail::find_client_model(cpu) == nullptr) {
         detail::select_unknown_server(out);
     } else {

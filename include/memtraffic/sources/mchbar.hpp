@@ -1,6 +1,7 @@
 // Intel client memory controllers.
 #pragma once
 
+#include "../readers/mapped_mchbar.hpp"
 #include "controllers.hpp"
 #include "intel_client_table.hpp"
 #include "intel_server_table.hpp"
@@ -44,8 +45,18 @@ MEMTRAFFIC_COLD inline bool offer_client_free_running(selection& out, const clie
         family.grade = quality::estimated;
         proposed.add_note(short_burst_note);
     }
-    if (family.units.empty()) out.refuse(explain_missing_pmu(out.host, name, "intel_uncore"));
+    if (family.units.empty())
+        out.refuse(explain_missing_pmu(out.host, name, "intel_uncore") + point_to_direct_access(out.host));
     return offer_controllers(out, family, std::move(proposed));
+}
+
+/// Direct access that was asked for is never quietly replaced by perf.
+MEMTRAFFIC_COLD inline void select_mapped_mchbar(selection& out, const client_model& model) {
+    if (out.host.cpu().virtualised) return out.refuse(virtual_machine_advice);
+    plan proposed = mchbar_plan<mapped_mchbar>(model);
+    proposed.create = &create_reader<mapped_mchbar_reader>;
+    proposed.sample_seconds = 1;
+    if (!out.offer(std::move(proposed))) out.refuse(point_to_perf(out.host, "uncore_imc"));
 }
 
 MEMTRAFFIC_COLD inline void select_unknown_client(selection& out) {
@@ -68,6 +79,7 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::mchbar::select(detail::selection
     out.begin("mchbar");
     const detail::cpu_identity& cpu = out.host.cpu();
     if (const detail::client_model* model = detail::find_client_model(cpu)) {
+        if (out.wanted.access == access_mode::direct) return detail::select_mapped_mchbar(out, *model);
         if (!detail::offer_client_programmable(out, *model)) detail::offer_client_free_running(out, *model);
     } else if (cpu.maker == detail::vendor::intel && detail::find_server_model(cpu) == nullptr) {
         detail::select_unknown_client(out);

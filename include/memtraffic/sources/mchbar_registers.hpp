@@ -14,6 +14,7 @@ inline constexpr const char* short_burst_note =
 
 /// MCHBAR is the 64-bit register at this offset in the configuration space of device 0000:00:00.0.
 inline constexpr unsigned mchbar_register = 0x48;
+inline constexpr std::uint64_t controller_stride = 0x10000;
 
 struct mchbar_window {
     std::uint64_t base = 0;
@@ -32,7 +33,6 @@ constexpr mchbar_window decode_mchbar(std::uint32_t identity, std::uint64_t valu
 /// A plan whose counters are offsets from MCHBAR. `Registers` is as for `free_running_reader`.
 template <class Registers>
 MEMTRAFFIC_COLD plan mchbar_plan(const client_model& model) {
-    constexpr std::uint64_t controller_stride = 0x10000;
     // 80 GB/s: no memory of a CPU with 32-bit counters comes near it.
     constexpr std::uint64_t narrow_peak = 1'250'000'000;
     const mchbar_layout& layout = *model.layout;

@@ -9,8 +9,12 @@ namespace memtraffic::detail {
 
 /// An id of 0 is not known yet: the descriptor has only just been opened.
 MEMTRAFFIC_COLD inline bool still_ours(int descriptor, std::uint64_t id) noexcept {
+    if (id == 0) return true;
     std::uint64_t found = 0;
-    return id == 0 || (os::perf_id(descriptor, found) == 0 && found == id);
+    long error = os::perf_id(descriptor, found);
+    // Only these two show that it is no perf event. If the kernel twice will not say, the descriptor is left alone.
+    if (error != 0 && error != -EBADF && error != -ENOTTY) error = os::perf_id(descriptor, found);
+    return error == 0 && found == id;
 }
 
 /// A descriptor that the host has reused is the host's.

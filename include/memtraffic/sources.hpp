@@ -62,6 +62,26 @@ struct cxl {
     static void select(detail::selection& out);
 };
 
+/// AMD memory controllers, or else the data fabric.
+struct amd {
+    static void select(detail::selection& out);
+};
+
+/// Arm memory controllers and interconnects.
+struct arm_system {
+    static void select(detail::selection& out);
+};
+
+/// An estimate for this process or thread, from the events of Arm cores. Needs no privilege.
+struct arm_core {
+    static void select(detail::selection& out);
+};
+
+/// An estimate for this process or thread, from the events of Intel and AMD cores. Needs no privilege.
+struct x86_core {
+    static void select(detail::selection& out);
+};
+
 /// The perf events named in `options::custom`.
 struct custom {
     static void select(detail::selection& out);
@@ -83,6 +103,8 @@ struct first_of {
     static_assert(sizeof...(Sources) > 0, "first_of needs at least one source");
     static void select(detail::selection& out) { detail::select_first(out, {&detail::selector<Sources>::select...}); }
 };
+
+using arm_pmu = first_of<arm_system, arm_core>;
 
 /// All of the sources. Refused if they overlap or differ in scope.
 template <class... Sources>

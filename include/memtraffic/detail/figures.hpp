@@ -78,6 +78,7 @@ inline bool has_terms(const layout& shape, const channel_plan& where, quantity w
 MEMTRAFFIC_NOINLINE inline reading sum_of_terms(const tally& counts, const channel_plan& where,
                                                 quantity what) noexcept {
     if (!has_terms(*counts.shape, where, what)) return {};
+    if (where.socket < 0 && counts.sockets != all_sockets) return {{}, quality::unavailable, fault::unplaced};
     reading sum = nothing_yet;
     figure deducted{0};
     for (std::size_t i = where.first_term; i < where.end_term; ++i) {
@@ -113,8 +114,6 @@ inline bool adds_bytes(const tally& counts, const channel_plan& where) noexcept 
 /// Whether the channel must have an event for its total to be present: it must if its like has.
 MEMTRAFFIC_NOINLINE inline bool adds_event(const tally& counts, const channel_plan& where, quantity what) noexcept {
     if (!includes(counts, where)) return false;
-    // The events of a process are not told apart by socket.
-    if (where.role == channel_role::events && where.socket < 0 && counts.sockets != all_sockets) return false;
     if (has_terms(*counts.shape, where, what)) return true;
     if (where.role >= channel_role::missing) return false;
     for (const channel_plan& other : counts.shape->channels) {

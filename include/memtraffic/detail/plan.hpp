@@ -95,12 +95,14 @@ enum class fault : std::uint8_t {
     wrapped,
     taken_over,
     overflowed,
+    saturated,
     not_instrumented,
     model_restarted,
     uncounted,
     // Found when a figure is worked out, and never stored.
     silent,
     starved,
+    unplaced,
 };
 
 // A block's words in a snapshot.

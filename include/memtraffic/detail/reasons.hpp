@@ -22,6 +22,8 @@ MEMTRAFFIC_COLD inline std::string explain(fault flaw, int error) {
     case fault::wrapped: return "a narrow counter may have wrapped unseen while the process was stopped or forking";
     case fault::taken_over: return "another program took over a counter; run one such tool at a time";
     case fault::overflowed: return "the count does not fit in 64 bits; use laps";
+    case fault::saturated: return "a counter stopped at its largest value; open a new counter_set, or use Linux 6.16";
+    case fault::unplaced: return "the kernel does not say which socket it belongs to; use the total of all sockets";
     case fault::not_instrumented:
         return "not instrumented: the region spent its time in code that made almost no memory access that the model "
                "could see; build that code with memtraffic::simulate too";

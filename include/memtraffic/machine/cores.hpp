@@ -17,10 +17,9 @@ MEMTRAFFIC_COLD inline std::vector<pmu> core_pmus(machine& host) {
     std::vector<pmu> units;
     for (const std::string& name : host.pmu_names()) {
         if (!is_core_pmu(name)) continue;
-        units.push_back(load_pmu(host, name));
-        for (std::size_t i = units.size() - 1; i > 0 && units[i - 1].type > units[i].type; --i) {
-            std::swap(units[i - 1], units[i]);
-        }
+        pmu unit = load_pmu(host, name);
+        unit.number = unit.type;
+        insert_in_order(units, std::move(unit));
     }
     return units;
 }

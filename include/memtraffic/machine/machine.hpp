@@ -9,6 +9,7 @@
 
 #include "../detail/text.hpp"
 #include "../os/os.hpp"
+#include "hypervisor.hpp"
 
 namespace memtraffic::detail {
 
@@ -100,8 +101,9 @@ public:
                              : id == "AuthenticAMD"          ? vendor::amd
                              : field("CPU implementer") != 0 ? vendor::arm
                                                              : vendor::other;
-        return cpu_.emplace(cpu_identity{maker, field("cpu family"), field("model"), field("stepping"),
-                                         contains(field_of(text, "flags"), "hypervisor")});
+        return cpu_.emplace(cpu_identity{
+            maker, field("cpu family"), field("model"), field("stepping"),
+            maker == vendor::arm ? firmware_is_virtual() : contains(field_of(text, "flags"), "hypervisor")});
     }
 
     std::vector<int> online_cpus() { return numbers("/sys/devices/system/cpu/online"); }

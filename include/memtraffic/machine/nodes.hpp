@@ -174,4 +174,10 @@ MEMTRAFFIC_COLD inline std::uint64_t node_bytes(int node, std::string_view field
     return parse_number(take(amount, " ")).value_or(0) * 1024;
 }
 
+MEMTRAFFIC_COLD inline bool has_cxl_online(machine& host) {
+    bool online = false;
+    for (const memory_area& area : find_memory_areas(host, true)) online = online || area.may_be_cxl();
+    return online;
+}
+
 }  // namespace memtraffic::detail

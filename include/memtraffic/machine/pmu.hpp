@@ -29,6 +29,13 @@ MEMTRAFFIC_COLD inline pmu load_pmu(machine& host, const std::string& name, std:
     return unit;
 }
 
+MEMTRAFFIC_COLD inline void insert_in_order(std::vector<pmu>& units, pmu&& added) {
+    units.push_back(std::move(added));
+    for (std::size_t i = units.size() - 1; i > 0 && units[i - 1].number > units[i].number; --i) {
+        std::swap(units[i - 1], units[i]);
+    }
+}
+
 /// The PMUs named `family` or `family_N`, in order of N. Longer names, such as `family_free_running_0`, do not match.
 MEMTRAFFIC_COLD inline std::vector<pmu> find_pmus(machine& host, std::string_view family, int suffix_base = 10) {
     std::vector<pmu> units;
@@ -39,10 +46,7 @@ MEMTRAFFIC_COLD inline std::vector<pmu> find_pmus(machine& host, std::string_vie
                             : suffix[0] == '_' ? parse_number(suffix.substr(1), suffix_base)
                                                : std::nullopt;
         if (!number) continue;
-        units.push_back(load_pmu(host, name, *number));
-        for (std::size_t i = units.size() - 1; i > 0 && units[i - 1].number > *number; --i) {
-            std::swap(units[i - 1], units[i]);
-        }
+        insert_in_order(units, load_pmu(host, name, *number));
     }
     return units;
 }

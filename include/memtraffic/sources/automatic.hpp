@@ -4,11 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "amd.hpp"
+#include "arm_core.hpp"
+#include "arm_system.hpp"
 #include "custom.hpp"
 #include "cxl.hpp"
 #include "imc.hpp"
 #include "mchbar.hpp"
 #include "simulated.hpp"
+#include "x86_core.hpp"
 
 namespace memtraffic::detail {
 
@@ -20,8 +24,12 @@ struct named_source {
 /// A function, so that only a file that chooses at run time compiles every source.
 inline const auto& named_sources() noexcept {
     static constexpr named_source sources[] = {
-        {"imc", &imc::select},       {"mchbar", &mchbar::select},       {"cxl", &cxl::select},
-        {"custom", &custom::select}, {"simulated", &simulated::select}, {"none", &none::select},
+        {"imc", &imc::select},           {"mchbar", &mchbar::select},
+        {"cxl", &cxl::select},           {"amd", &amd::select},
+        {"arm_pmu", &arm_pmu::select},   {"arm_system", &arm_system::select},
+        {"arm_core", &arm_core::select}, {"x86_core", &x86_core::select},
+        {"custom", &custom::select},     {"simulated", &simulated::select},
+        {"none", &none::select},
     };
     return sources;
 }
@@ -55,8 +63,16 @@ MEMTRAFFIC_COLD inline void select_controllers(selection& out) {
         if (find_server_model(cpu) != nullptr) return imc::select(out);
         return select_first(out, {&imc::select, &mchbar::select});
     }
+    if (cpu.maker == vendor::amd) return amd::select(out);
+    if (cpu.maker == vendor::arm) return select_arm_system(out, true);
     out.begin("automatic");
     out.refuse(explain_missing_pmu(out.host, "memory controller", ""));
+}
+
+/// Never a count that is known to include cache hits or to miss prefetches.
+MEMTRAFFIC_COLD inline void select_core_estimate(selection& out) {
+    if (out.host.cpu().maker == vendor::arm) return select_arm_core(out, true);
+    select_x86_core(out, true);
 }
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API void select_automatic(selection& out, bool built_for_simulation) {
@@ -64,9 +80,11 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void select_automatic(selection& out, bool built_
     if (!names.empty() && names != "automatic" && names != "auto") return select_by_name(out, names);
     if (!out.wanted.custom.empty()) return custom::select(out);
     if (built_for_simulation) return simulated::select(out);
+    if (out.wanted.scope && !wants_every_cpu(out.wanted)) return select_core_estimate(out);
     const std::size_t before = out.parts.size();
     select_controllers(out);
     if (out.parts.size() != before) return add_cxl_if_online(out);
+    if (!out.wanted.scope && out.host.cpu().maker != vendor::other) select_core_estimate(out);
 }
 
 }  // namespace memtraffic::detail

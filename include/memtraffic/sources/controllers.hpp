@@ -30,6 +30,8 @@ struct controller_family {
     std::uint64_t ceiling = channel_ceiling;
     unsigned torn_width = 0;
     std::uint8_t cache_tiers = 0;  ///< Tiers that serve as another's cache.
+    bool refuses_groups = false;
+    std::vector<int> sockets;  ///< If not empty, each unit's, in place of its cpumask's; -1 if unknown.
 
     template <std::size_t Size>
     void add_events(const controller_event (&list)[Size]) {
@@ -88,11 +90,14 @@ MEMTRAFFIC_COLD inline bool add_controllers(selection& out, plan& proposed, cons
     for (const pmu& unit : family.units) {
         if (unit.cpus.empty()) return out.refuse(concat({unit.name, " has no CPU in its cpumask (ENOENT)"})), false;
         for (const int cpu : unit.cpus) {
-            const int socket = out.host.socket_of(cpu);
-            proposed.add_block(unit, cpu, socket, family.ceiling).torn_width = family.torn_width;
+            const auto position = static_cast<std::size_t>(&unit - family.units.data());
+            const int socket = family.sockets.empty() ? out.host.socket_of(cpu) : family.sockets[position];
             channels_by_tier channels;
             for (std::size_t i = 0; i < encodings.size(); ++i) {
                 const controller_event& each = family.events[i];
+                if (i == 0 || family.refuses_groups) {
+                    proposed.add_block(unit, cpu, socket, family.ceiling).torn_width = family.torn_width;
+                }
                 const std::size_t channel = channel_for(proposed, family, channels, each.tier, socket, unit.name);
                 proposed.add_term(channel, each.what, proposed.add_counter(encodings[i]), each.weight, family.grade);
             }
@@ -100,6 +105,18 @@ MEMTRAFFIC_COLD inline bool add_controllers(selection& out, plan& proposed, cons
     }
     add_commands(out, proposed, family, first_block, proposed.blocks.size());
     return true;
+}
+
+/// A socket that had no CPU online when the driver loaded has no PMU, so the totals would lack its traffic.
+MEMTRAFFIC_COLD inline void add_missing_sockets(selection& out, plan& proposed) {
+    for (int socket = 0; socket < out.host.socket_count(); ++socket) {
+        bool counted = false;
+        for (const channel_plan& each : proposed.channels) counted = counted || each.socket == socket;
+        if (counted) continue;
+        proposed.add_channel(tier::dram, socket, out.source(), channel_role::missing);
+        proposed.add_note(concat({out.source(), ": totals are empty because socket ", socket,
+                                  " has no PMU; reload the driver, or use only_socket()"}));
+    }
 }
 
 /// Offers a plan that is this one family.

@@ -169,9 +169,8 @@ MEMTRAFFIC_COLD inline bool offer_cxl_through_perf(selection& out) {
 
 /// After the memory controllers have opened: they do not see CXL memory, so where there is any their totals need it.
 MEMTRAFFIC_COLD inline void add_cxl_if_online(selection& out) {
-    bool online = false;
-    for (const memory_area& area : find_memory_areas(out.host, true)) online = online || area.may_be_cxl();
-    if (!online && out.host.trouble().empty()) return;
+    if ((counted_tiers(out.parts.back()) & bit_of(tier::cxl)) != 0) return;
+    if (!has_cxl_online(out.host) && out.host.trouble().empty()) return;
     const std::size_t before = out.parts.size();
     cxl::select(out);
     if (out.parts.size() == before) out.add_missing_part();

@@ -1,6 +1,7 @@
 // The requested events that do not come with the source of the bytes.
 #pragma once
 
+#include "arm_events.hpp"
 #include "named_events.hpp"
 
 namespace memtraffic::detail {
@@ -29,6 +30,7 @@ MEMTRAFFIC_COLD inline bool select_events(selection& out) {
         const wanted_event& wanted = out.wanted.events[i];
         std::string why;
         if (!wanted.perf_event.empty() && !select_users_event(out, wanted, first_event + i, why)) return false;
+        if (const common_event* known = find_arm_event(wanted)) why = select_arm_event(out, *known, first_event + i);
         bool planned = false;
         for (const part& opened : out.parts) {
             for (const term& each : opened.terms) planned = planned || each.what == first_event + i;

@@ -1,0 +1,18 @@
+if(TARGET fake_kernel)
+    memtraffic_test(cxl FAKE_KERNEL SOURCES source.cpp check.cpp)
+endif()
+
+memtraffic_test(cxl_tools SOURCES tools.cpp)
+target_include_directories(cxl_tools PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*(address|thread|memory)")
+    target_link_libraries(cxl_tools PRIVATE memtraffic::simulate)
+endif()
+
+if(MEMTRAFFIC_SYSTEM_TESTS AND MEMTRAFFIC_BUILD_EXAMPLES)
+    memtraffic_test_program(cxl_on_rig SOURCES on_rig.cpp)
+    target_compile_definitions(cxl_on_rig PRIVATE "EXAMPLES=\"$<TARGET_FILE_DIR:doctor>\"")
+    add_dependencies(cxl_on_rig channels doctor tiers watch)
+    memtraffic_rig_test(cxl sapphire-rapids $<TARGET_FILE:cxl_on_rig>)
+    memtraffic_rig_test(cxl cxl-device $<TARGET_FILE:cxl_on_rig> [source])
+    memtraffic_rig_test(cxl granite-rapids $<TARGET_FILE:cxl_on_rig> [source])
+endif()

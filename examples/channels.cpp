@@ -1,10 +1,8 @@
 // Shows how evenly a stream spreads over the memory channels, and how often it has to open a DRAM row.
-#include <cstdint>
 #include <iomanip>
 #include <iostream>
 #include <memtraffic/memtraffic.hpp>
-#include <numeric>
-#include <vector>
+#include <string>
 
 namespace mt = memtraffic;
 
@@ -13,9 +11,8 @@ int main() {
     options.events.emplace_back(mt::event::activate);
     const mt::counter_set<> counters{options};
 
-    const std::vector<std::uint64_t> data(32 << 20, 1);
-    const mt::traffic t =
-        mt::measure(counters, [&] { return std::accumulate(data.begin(), data.end(), std::uint64_t{0}); });
+    const std::string text(128 << 20, 'a');
+    const mt::traffic t = mt::measure(counters, [&] { return text.find('b'); });
     std::cout << t << '\n';
     if (!counters) return 1;
 

@@ -1,7 +1,7 @@
 // Splits a region's traffic between DRAM and CXL memory. Choose where its pages go with numactl:
 //   numactl --membind 2 ./tiers          all on the CXL node
 //   numactl --interleave 0,2 ./tiers     half and half
-#include <cstddef>
+#include <algorithm>
 #include <iostream>
 #include <memtraffic/memtraffic.hpp>
 #include <vector>
@@ -9,14 +9,13 @@
 namespace mt = memtraffic;
 
 int main() {
-    std::vector<double> values(16 << 20, 1.0);
+    std::vector<char> from(128 << 20);
+    std::vector<char> to(from.size());
 
     // The default source adds the CXL tier wherever CXL memory is online. On a Xeon, that is sum_of<imc, cxl>.
     const mt::traffic t = mt::measure([&] {
-        for (int pass = 0; pass < 8; ++pass) {
-            for (double& value : values) value *= 1.5;
-        }
-        return values.data();
+        std::copy(from.begin(), from.end(), to.begin());
+        return to.data();
     });
 
     const mt::traffic dram = t.only(mt::tier::dram);

@@ -80,7 +80,7 @@ TEST_CASE("check() settles the CXL routes when the counters follow its stream", 
         [](const void*, std::size_t) {},
         &mt::detail::run_empty_region,
         [](std::uint64_t) {},
-        1 << 16};
+        1 << 16, 1};
     const mt::verdict verdict =
         mt::detail::run_check(&mt::automatic::select, {}, work, [](std::string_view now) { step = now; });
     INFO(verdict);

@@ -132,6 +132,7 @@ struct standing {
     outcome worst = outcome::inconclusive;
     std::string first = "inconclusive: the source counts none of the memory that could be streamed";
     int skipped = 0;
+    std::string source;
 };
 
 MEMTRAFFIC_COLD inline void check_area(checker& run, source_function source, const memory_area& area, bool alone,
@@ -201,7 +202,7 @@ MEMTRAFFIC_COLD inline void conclude(checker& run, const standing& results, cons
     }
     if (!result) return append(result.report, {"\nFAILED: ", results.first, "\n", name_in(remedies, result.outcome)});
     append(result.report,
-           {"\nPASSED: the counters agree with the known traffic",
+           {"\nPASSED: ", results.source, " agrees with the known traffic",
             results.skipped != 0 ? concat({", but ", results.skipped, " of the memories above went untested"}) : ""});
 }
 
@@ -226,6 +227,7 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API verdict run_check(source_function source, const o
         append(run.result.report, {"\nIn use\n"});
         run.say("  " + (counters ? counters.shape().source : "nothing"), describe_counters(counters));
         const outcome refusal = refusal_in(why_of(counters.counters));
+        if (counters) results.source = counters.shape().source;
         if (counters) run.say("  marker", marker_cost(run, counters));
         if (!counters) results.add(refusal, concat({to_string(refusal), ": no source of bytes opened"}));
         alone = alone || (counters && counters.is_model());

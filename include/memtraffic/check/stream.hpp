@@ -157,7 +157,7 @@ MEMTRAFFIC_COLD inline stream run_stream(checker& run, const probe& counters, co
     constexpr std::uint64_t enough = 500'000'000;
     constexpr std::uint64_t time_limit = 1'200'000'000;
     const std::size_t round = memory.cpus.empty() ? 1 : memory.cpus.size();
-    const std::size_t most_passes = counters.is_model() ? 1 : 256;
+    const std::size_t most_passes = counters.is_model() ? 1 : run.work.most_passes;
     const std::uint64_t start = os::now();
     stream done;
     done.counted = counters.measure([&](stopwatch& watch) {

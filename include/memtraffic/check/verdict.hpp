@@ -50,6 +50,7 @@ struct workload {
     void (*empty_region)(session* counters);
     void (*rest)(std::uint64_t nanoseconds) = nullptr;  ///< Null to sleep.
     std::size_t bytes = 0;                              ///< Of each stream; 0 for what suits the source.
+    std::size_t most_passes = 256;
 };
 
 verdict run_check(source_function source, const options& wanted, const workload& work, progress_function progress);

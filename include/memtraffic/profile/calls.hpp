@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <mutex>
 #include <string_view>
 
+#include "../detail/finite.hpp"
 #include "lifetime.hpp"
 
 namespace memtraffic::detail {
@@ -228,13 +228,6 @@ MEMTRAFFIC_NOINLINE MEMTRAFFIC_API sampled_call enter_sampled(const origin& from
         }
     }
     return {enter(*own, from, call, false), nullptr};
-}
-
-/// By its bits, since -ffast-math lets the compiler assume that every number is.
-inline bool is_finite(double number) noexcept {
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, &number, sizeof bits);
-    return (bits >> 52U & 0x7ffU) != 0x7ffU;
 }
 
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void add_named_work(double amount) noexcept {

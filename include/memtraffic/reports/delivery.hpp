@@ -7,7 +7,10 @@
 
 #include "../profile.hpp"
 #include "../profile/copy.hpp"
+#include "csv.hpp"
+#include "html.hpp"
 #include "text.hpp"
+#include "trace.hpp"
 
 namespace memtraffic::detail {
 
@@ -15,7 +18,8 @@ inline constexpr struct report_format {
     std::string_view extension;
     std::string (*write)(const profile&);
 } report_formats[] = {
-    {".txt", &text_report},
+    {".txt", &text_report}, {".trace.json", &trace_report}, {".json", &json_report},
+    {".csv", &csv_report},  {".html", &html_report},
 };
 
 struct delivery {

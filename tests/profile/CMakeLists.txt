@@ -1,0 +1,5 @@
+if(TARGET fake_kernel)
+    add_executable(sample_reports sample_reports.cpp)
+    target_include_directories(sample_reports PRIVATE ../support)
+    target_link_libraries(sample_reports PRIVATE fake_kernel memtraffic_tested)
+endif()

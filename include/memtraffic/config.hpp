@@ -8,6 +8,7 @@
 #if defined(__GNUC__)
 #define MEMTRAFFIC_COLD __attribute__((cold, noinline))
 #define MEMTRAFFIC_NOINLINE __attribute__((noinline))
+#define MEMTRAFFIC_ALWAYS_INLINE inline __attribute__((always_inline))
 #define MEMTRAFFIC_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
 #define MEMTRAFFIC_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 #define MEMTRAFFIC_EMITTED inline __attribute__((used))
@@ -17,6 +18,7 @@
 #else
 #define MEMTRAFFIC_COLD __declspec(noinline)
 #define MEMTRAFFIC_NOINLINE __declspec(noinline)
+#define MEMTRAFFIC_ALWAYS_INLINE __forceinline
 #define MEMTRAFFIC_LIKELY(condition) static_cast<bool>(condition)
 #define MEMTRAFFIC_UNLIKELY(condition) static_cast<bool>(condition)
 #define MEMTRAFFIC_EMITTED

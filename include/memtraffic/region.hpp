@@ -33,7 +33,10 @@ private:
     int socket_ = -1;
     bool running_ = false;
     bool stopped_ = false;
-    snapshot start_;
+    // The open window's first snapshot, and room for its last. A lap swaps them.
+    std::uint64_t* start_ = nullptr;
+    std::uint64_t* end_ = nullptr;
+    word_buffer<2 * snapshot::inline_capacity> snapshots_;
     tally lap_;
     tally earlier_laps_;
 };

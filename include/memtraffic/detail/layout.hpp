@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan.hpp"
+#include "socket_chains.hpp"
 #include "state.hpp"
 
 namespace memtraffic::detail {
@@ -26,6 +27,9 @@ struct layout : plan {
     std::size_t tally_words = 0;
     std::uint64_t proofs = 0;  ///< Every `term::proof` bit.
     bool rotates = false;
+    bool follows_wall_time = false;  ///< Some block's running time has to cover the region.
+    std::uint64_t lowest_ceiling = ~std::uint64_t{0} >> 1U;
+    socket_chains<block> chains;
 
     std::string identity;
     const layout* next = nullptr;
@@ -54,6 +58,8 @@ struct layout : plan {
             snapshot_words += value_words + each.size;
             cells += cells_of(each);
             rotates = rotates || each.rotates;
+            follows_wall_time = follows_wall_time || each.cpu >= 0;
+            if (each.ceiling != 0 && each.ceiling < lowest_ceiling) lowest_ceiling = each.ceiling;
         }
         for (const channel_plan& each : added.channels) channels.push_back(each);
         for (const note& each : added.notes) add_note(each.text, each.tiers);
@@ -108,8 +114,8 @@ MEMTRAFFIC_COLD inline std::string identity_of(const layout& shape) {
     for (const std::string& name : shape.events) append(key, {"e", name.size(), " ", name});
     for (const note& each : shape.notes) append(key, {"n", each.tiers, " ", each.text.size(), " ", each.text});
     for (const block& each : shape.blocks) {
-        append(key, {"\nb", each.socket, " ", each.ceiling, " ", each.torn_width, " ", each.rotates ? 1 : 0, " ",
-                     each.size, " ", each.name});
+        append(key, {"\nb", each.socket, " ", each.ceiling, " ", each.torn_width, " ", each.rotates ? 1 : 0,
+                     each.cpu >= 0 ? "t" : " ", each.size, " ", each.name});
     }
     for (const channel_plan& each : shape.channels) {
         append(key, {"\nc", to_string(each.tier), each.socket, " ", static_cast<int>(each.role), " ", each.index, " ",
@@ -130,8 +136,10 @@ MEMTRAFFIC_COLD inline const layout& intern(layout&& shape) {
     for (const layout* known = state().layouts; known != nullptr; known = known->next) {
         if (known->identity == shape.identity) return *known;
     }
-    shape.next = state().layouts;
-    return *(state().layouts = new layout{std::move(shape)});
+    auto* kept = new layout{std::move(shape)};
+    kept->chains.link(kept->blocks);
+    kept->next = std::exchange(state().layouts, kept);
+    return *kept;
 }
 
 }  // namespace memtraffic::detail

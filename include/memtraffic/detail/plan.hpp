@@ -44,8 +44,9 @@ struct block {
     // Filled in by `plan` and `layout`.
     std::size_t first = 0;  ///< In `plan::counters`.
     std::size_t size = 0;
-    std::size_t word = 0;  ///< In a snapshot.
-    std::size_t cell = 0;  ///< In a tally. A block that rotates has two more cells: its enabled and running times.
+    std::size_t word = 0;       ///< In a snapshot.
+    std::size_t cell = 0;       ///< In a tally. A block that rotates has two more cells: its enabled and running times.
+    const block* next[2] = {};  ///< See `socket_chains`.
 };
 
 enum class channel_role : std::uint8_t {

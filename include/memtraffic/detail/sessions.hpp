@@ -19,7 +19,7 @@ MEMTRAFFIC_COLD inline void stock_words(const layout& shape) noexcept {
         return;
     }
     std::uint64_t* stock[32];
-    for (std::uint64_t*& words : stock) words = borrow_words(shape.snapshot_words + shape.tally_words);
+    for (std::uint64_t*& words : stock) words = borrow_words(2 * shape.snapshot_words);
     for (std::uint64_t* words : stock) {
         if (words != nullptr) return_words(words);
     }

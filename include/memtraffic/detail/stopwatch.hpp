@@ -1,7 +1,7 @@
 // A marker's windows: start, pause, lap and stop.
 #pragma once
 
-#include <cstring>
+#include <utility>
 
 #include "../region.hpp"
 #include "sessions.hpp"
@@ -10,7 +10,7 @@
 namespace memtraffic::detail {
 
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::start(session* counters) noexcept {
-    if (MEMTRAFFIC_UNLIKELY(counters == nullptr || !start_.resize(counters->shape->snapshot_words))) {
+    if (MEMTRAFFIC_UNLIKELY(counters == nullptr || !snapshots_.resize(2 * counters->shape->snapshot_words))) {
         release(counters);
         lap_.reset(tally_kind::out_of_memory);
         stopped_ = true;
@@ -18,22 +18,23 @@ MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::start(session* counters) noex
     }
     session_ = counters;
     socket_ = socket_here(*counters);
-    resume();
+    start_ = snapshots_.data();
+    end_ = start_ + counters->shape->snapshot_words;
+    running_ = true;
+    take_opening_snapshot(*counters, start_, socket_);
 }
 
 MEMTRAFFIC_API void stopwatch::resume() noexcept {
     if (running_ || stopped_) return;
     running_ = true;
-    take_opening_snapshot(*session_, start_.data(), socket_);
+    take_opening_snapshot(*session_, start_, socket_);
 }
 
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::end_window(tally& window, bool continues) noexcept {
-    snapshot end;
-    if (MEMTRAFFIC_UNLIKELY(!end.resize(start_.size()))) return window.reset(tally_kind::out_of_memory);
-    take_closing_snapshot(*session_, end.data(), socket_);
-    if (continues) end.data()[settled_word] = os::now();
-    measure_window(window, *session_, start_.data(), end.data(), socket_);
-    if (continues) std::memcpy(start_.data(), end.data(), end.size() * sizeof(std::uint64_t));
+    take_closing_snapshot(*session_, end_, socket_);
+    if (continues) end_[settled_word] = os::now();
+    std::swap(start_, end_);
+    measure_window(window, *session_, end_, start_, socket_);
 }
 
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::add_window(bool continues) noexcept {
@@ -48,6 +49,10 @@ MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::add_window(bool continues) no
 MEMTRAFFIC_API void stopwatch::pause() noexcept { add_window(false); }
 
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::lap(tally& result) noexcept {
+    if (MEMTRAFFIC_LIKELY(running_ && lap_.kind == tally_kind::blank)) {
+        end_window(result, true);
+        return accumulate(earlier_laps_, result);
+    }
     add_window(true);
     if (lap_.kind == tally_kind::blank) return empty_window(result, *session_, socket_);
     result = lap_;
@@ -59,6 +64,7 @@ MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::lap(tally& result) noexcept {
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::stop(tally& result) noexcept {
     add_window(false);
     stopped_ = true;
+    if (earlier_laps_.kind == tally_kind::blank) return void(result = lap_);
     result = earlier_laps_;
     accumulate(result, lap_);
 }

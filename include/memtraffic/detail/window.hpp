@@ -45,7 +45,7 @@ MEMTRAFFIC_COLD inline fault verify(session& counters, const block& unit, std::u
     return owner->counters->verify(index - owner->first_block, start, end);
 }
 
-/// The slow path: finds out what, if anything, is wrong with a block whose cells hold the plain differences.
+/// Finds out what, if anything, is wrong with a block whose cells hold the plain differences.
 MEMTRAFFIC_COLD inline void judge(tally& window, session& counters, const block& unit, const std::uint64_t* start,
                                   const std::uint64_t* end, fault stop) noexcept {
     const std::uint64_t status = (start[status_word] & 0xffU) != 0 ? start[status_word] : end[status_word];
@@ -83,41 +83,63 @@ MEMTRAFFIC_NOINLINE inline std::uint64_t update_silent(session& counters, const 
     return counters.silent.fetch_and(~proven, std::memory_order_relaxed) & ~proven;
 }
 
+/// The slow path: looks at each block, whose cells hold the plain differences.
+MEMTRAFFIC_NOINLINE inline void judge_blocks(tally& window, session& counters, const std::uint64_t* start_words,
+                                             const std::uint64_t* end_words, int socket, std::uint64_t wall,
+                                             bool suspect) noexcept {
+    counters.shape->chains.for_each(socket, [&](const block& unit) {
+        const std::uint64_t* start = start_words + unit.word;
+        const std::uint64_t* end = end_words + unit.word;
+        const std::uint64_t enabled = end[enabled_word] - start[enabled_word];
+        const std::uint64_t running = end[running_word] - start[running_word];
+
+        fault stop = fault::none;
+        if (unit.cpu >= 0 && start[enabled_word] != 0 && end[enabled_word] != 0) {
+            if (fell_short(unit.rotates ? enabled : running, wall)) stop = fault::stopped;
+        } else if (unit.cpu >= 0 && (wall > longest_unverified_window || end[enabled_word] != 0)) {
+            stop = verify(counters, unit, start_words[settled_word], end_words[boundary_word]);
+        }
+        if (suspect || stop != fault::none) judge(window, counters, unit, start, end, stop);
+    });
+}
+
 inline void measure_window(tally& window, session& counters, const std::uint64_t* start_words,
                            const std::uint64_t* end_words, int socket) noexcept {
     const layout& shape = *counters.shape;
     if (!prepare(window, shape)) return;
     window.nanoseconds = end_words[boundary_word] - start_words[boundary_word];
-    if (socket >= 0) window.sockets = std::uint64_t{1} << static_cast<unsigned>(socket);
-    // A thread's counters are enabled only while it runs, so only system-wide ones must cover the wall time.
-    const std::uint64_t wall = shape.scope <= scope::socket ? end_words[boundary_word] - start_words[settled_word] : 0;
+    std::uint64_t* const cells = window.words.data();
+    if (socket >= 0) {
+        window.sockets = std::uint64_t{1} << static_cast<unsigned>(socket);
+        std::memset(cells, 0, shape.cells * sizeof *cells);
+    }
 
-    for (const block& unit : shape.blocks) {
-        std::uint64_t* cells = window.words.data() + unit.cell;
-        const std::size_t size = unit.size;
-        if (MEMTRAFFIC_UNLIKELY(socket >= 0 && unit.socket >= 0 && unit.socket != socket)) {
-            std::memset(cells, 0, (size + (unit.rotates ? 2 : 0)) * sizeof *cells);
-            continue;
-        }
+    // Gathers just enough to tell that no block needs a closer look.
+    std::uint64_t bits = 0;
+    std::uint64_t statuses = 0;
+    std::uint64_t shortest_run = ~std::uint64_t{0} >> 1U;
+    shape.chains.for_each(socket, [&](const block& unit) {
         const std::uint64_t* start = start_words + unit.word;
         const std::uint64_t* end = end_words + unit.word;
-        std::uint64_t bits = 0;
-        for (std::size_t i = 0; i < size; ++i) bits |= cells[i] = end[value_words + i] - start[value_words + i];
-
-        const std::uint64_t enabled = end[enabled_word] - start[enabled_word];
-        const std::uint64_t running = end[running_word] - start[running_word];
-        if (unit.rotates) cells[size] = enabled, cells[size + 1] = running;
-        fault stop = fault::none;
-        if (unit.cpu >= 0 && start[enabled_word] != 0 && end[enabled_word] != 0) {
-            if (fell_short(unit.rotates ? enabled : running, wall)) stop = fault::stopped;
-        } else if (MEMTRAFFIC_UNLIKELY(unit.cpu >= 0 && (wall > longest_unverified_window || end[enabled_word] != 0))) {
-            stop = verify(counters, unit, start_words[settled_word], end_words[boundary_word]);
+        if (MEMTRAFFIC_UNLIKELY(start[status_word] != end[status_word])) statuses = 0xff;
+        statuses |= end[status_word];
+        const std::uint64_t ran =
+            start[running_word] - 1 < end[running_word] ? end[running_word] - start[running_word] : 0;
+        if (ran < shortest_run) shortest_run = ran;
+        std::uint64_t* own = cells + unit.cell;
+        if (unit.rotates) {
+            own[unit.size] = end[enabled_word] - start[enabled_word];
+            own[unit.size + 1] = end[running_word] - start[running_word];
         }
-        const bool suspect = bits > (unit.ceiling != 0 ? unit.ceiling : ~std::uint64_t{0} >> 1U);
-        if (MEMTRAFFIC_UNLIKELY(start[status_word] != end[status_word] || (end[status_word] & 0xffU) != 0 ||
-                                stop != fault::none || suspect)) {
-            judge(window, counters, unit, start, end, stop);
-        }
+        for (std::size_t i = unit.size; i-- > 0;) bits |= own[i] = end[value_words + i] - start[value_words + i];
+    });
+    // A thread's counters are enabled only while it runs, so only system-wide ones must cover the wall time.
+    const std::uint64_t wall = shape.follows_wall_time && shape.scope <= scope::socket
+                                   ? end_words[boundary_word] - start_words[settled_word]
+                                   : 0;
+    const bool suspect = (statuses & 0xffU) != 0 || bits > shape.lowest_ceiling;
+    if (MEMTRAFFIC_UNLIKELY(suspect || fell_short(shortest_run, wall))) {
+        judge_blocks(window, counters, start_words, end_words, socket, wall, suspect);
     }
     if (MEMTRAFFIC_UNLIKELY(counters.silent.load(std::memory_order_relaxed) != 0)) {
         window.silent = update_silent(counters, end_words, socket);
@@ -146,8 +168,10 @@ inline void accumulate(tally& sum, const tally& window) noexcept {
     if (sum.error == 0) sum.error = window.error;
     std::uint64_t* cells = sum.words.data();
     const std::uint64_t* more = window.words.data();
-    for (std::size_t cell = 0, size = sum.shape->cells; cell < size; ++cell) {
-        if (MEMTRAFFIC_UNLIKELY(fault_of(window, cell) != fault::none)) mark(sum, cell, fault_of(window, cell));
+    for (std::size_t cell = 0; window.flawed && cell < sum.shape->cells; ++cell) {
+        if (fault_of(window, cell) != fault::none) mark(sum, cell, fault_of(window, cell));
+    }
+    for (std::size_t cell = sum.shape->cells; cell-- > 0;) {
         const std::uint64_t added = more[cell];
         cells[cell] += added;
         if (MEMTRAFFIC_UNLIKELY(cells[cell] < added)) mark(sum, cell, fault::overflowed);

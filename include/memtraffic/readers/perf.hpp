@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "../detail/selection.hpp"
+#include "../detail/socket_chains.hpp"
 #include "bpf.hpp"
 #include "perf_group.hpp"
 
@@ -21,9 +22,11 @@ public:
 
     MEMTRAFFIC_COLD bool open(plan& wanted, selection& context) override {
         members_.reserve(wanted.blocks.size());
+        std::size_t word = 0;
         for (const block& unit : wanted.blocks) {
             long error = 0;
-            members_.push_back({perf_group::share(wanted, unit, error), unit.socket, value_words + unit.size});
+            members_.push_back({perf_group::share(wanted, unit, error), unit.socket, word, unit.size, {}});
+            word += value_words + unit.size;
             if (error == 0) continue;
             const std::string reason =
                 error == -EBUSY ? "no counter is free (EBUSY): ask for fewer events, or stop the other program (perf, "
@@ -34,23 +37,18 @@ public:
                 return false;
             }
             wanted.add_note(concat({context.source(), ": ", unit.name, ": ", reason}));
+            all_open_ = false;
         }
+        chains_.link(members_);
         return context.wanted.access == access_mode::perf || open_bpf(wanted, context);
     }
 
     void read(std::uint64_t* words, int socket) noexcept override {
-        if (bpf_ != nullptr) {
-            bpf_->read(words, socket);
-            if (all_open_) return;
-        }
-        for (const member& each : members_) {
-            if (MEMTRAFFIC_UNLIKELY(each.group == nullptr)) {
-                for (std::size_t i = 0; i < each.words; ++i) words[i] = i == status_word ? faulty(fault::not_open) : 0;
-            } else if (bpf_ == nullptr && (socket < 0 || each.socket < 0 || each.socket == socket)) {
-                each.group->read(words);
-            }
-            words += each.words;
-        }
+        if (MEMTRAFFIC_UNLIKELY(!all_open_)) fill_unopened(words);
+        if (bpf_ != nullptr) return bpf_->read(words, socket);
+        chains_.for_each(socket, [&](const member& each) {
+            if (MEMTRAFFIC_LIKELY(each.group != nullptr)) each.group->read(words + each.word);
+        });
     }
 
     MEMTRAFFIC_COLD fault verify(std::size_t index, std::uint64_t start, std::uint64_t end) noexcept override {
@@ -75,17 +73,25 @@ private:
     struct member {
         perf_group* group;
         int socket;
-        std::size_t words;
+        std::size_t word;
+        std::size_t size;
+        const member* next[2];
     };
+
+    MEMTRAFFIC_NOINLINE void fill_unopened(std::uint64_t* words) const noexcept {
+        for (const member& each : members_) {
+            for (std::size_t i = 0; each.group == nullptr && i < value_words + each.size; ++i) {
+                words[each.word + i] = i == status_word ? faulty(fault::not_open) : 0;
+            }
+        }
+    }
 
     /// False if BPF was demanded and does not work.
     MEMTRAFFIC_COLD bool open_bpf(const plan& wanted, selection& context) {
         bpf_ = new bpf_reader;
         bpf_->prepare(wanted, context);
-        std::size_t word = 0;
-        for (std::size_t i = 0; i < members_.size(); word += members_[i++].words) {
-            if (members_[i].group != nullptr) bpf_->add(i, wanted.blocks[i], members_[i].group, word);
-            all_open_ = all_open_ && members_[i].group != nullptr;
+        for (std::size_t i = 0; i < members_.size(); ++i) {
+            if (members_[i].group != nullptr) bpf_->add(i, wanted.blocks[i], members_[i].group, members_[i].word);
         }
         const long error = bpf_->open();
         if (error == 0) return true;
@@ -96,6 +102,7 @@ private:
     }
 
     std::vector<member> members_;
+    socket_chains<member> chains_;
     bpf_reader* bpf_ = nullptr;
     bool all_open_ = true;
 };

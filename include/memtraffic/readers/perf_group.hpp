@@ -57,14 +57,14 @@ public:
     [[nodiscard]] std::uint64_t status() const noexcept { return status_.load(std::memory_order_relaxed); }
 
     /// Fills in a block's words.
-    void read(std::uint64_t* words) noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE void read(std::uint64_t* words) noexcept {
         std::uint64_t reply[reply_header + 2 * most_members];
         const std::uint64_t status = status_.load(std::memory_order_relaxed);
         const long size = MEMTRAFFIC_LIKELY((status & 0xffU) == 0) ? request(reply) : -EBADF;
         words[status_word] = MEMTRAFFIC_LIKELY(is_whole(reply, size)) ? status : recover(reply, size);
         words[enabled_word] = reply[1];
         words[running_word] = reply[2];
-        for (std::size_t i = 0; i < size_; ++i) words[value_words + i] = reply[reply_header + 2 * i];
+        for (std::size_t i = size_; i-- > 0;) words[value_words + i] = reply[reply_header + 2 * i];
     }
 
 private:
@@ -133,7 +133,7 @@ private:
     }
 
     [[nodiscard]] bool is_whole(const std::uint64_t* reply, long size) const noexcept {
-        return size == reply_bytes() && reply[0] == size_ && reply[reply_header + 1] == ids_[0];
+        return size == reply_bytes() && reply[reply_header + 1] == ids_[0];
     }
 
     /// The status after a reply that was not whole. Leaves a whole reply, or zeros.

@@ -49,7 +49,7 @@ bool show_laps(mt::region<>& marker, const watch::arguments& given, watch::syste
         }
     }
     const mt::traffic whole = marker.stop();
-    if (on_terminal) print(footer.remove() + watch::summary(whole));
+    if (on_terminal) print(footer.remove() + '\n' + watch::summary(whole));
     if (!whole.why().empty()) complain(whole.why());
     if (error != 0 && error != EPIPE) complain("cannot write the output: " + std::generic_category().message(error));
     return error == 0 || error == EPIPE;

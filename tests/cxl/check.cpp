@@ -39,11 +39,13 @@ struct bench {
     mt::verdict check(const mt::options& options = {}) {
         const mt::detail::workload work{
             [](void*, std::size_t size) { current->move(size / 64, false), current->rest(0.125); },
-            [](void*, std::size_t size) { current->move(size / 64, true), current->rest(0.125); },
-            [](const void*, std::size_t) {},
+            // Writes arrive only when their lines are evicted.
+            [](void*, std::size_t size) { current->dirty = size / 64, current->rest(0.125); },
+            [](const void*, std::size_t) {
+                if (current->dirty != 0) current->move(std::exchange(current->dirty, 0), true);
+            },
             &mt::detail::run_empty_region,
-            [](std::uint64_t nanoseconds) { current->rest(static_cast<double>(nanoseconds) / 1e9); },
-            1 << 20};
+            [](std::uint64_t nanoseconds) { current->rest(static_cast<double>(nanoseconds) / 1e9); }, 1 << 20};
         return mt::detail::run_check(&Source::select, options, work,
                                      [](std::string_view step) { current->steps.append(step) += '\n'; });
     }
@@ -61,6 +63,7 @@ struct bench {
     std::map<long, long> errors;
     unsigned long affinity = 0xe;
     int node = 0;
+    std::uint64_t dirty = 0;
     int full_node = -1;
     double idle_lines = 0;  ///< A second.
     std::string steps;
@@ -242,4 +245,36 @@ TEST_CASE("check() judges a counter without a direction by its total") {
     INFO(verdict);
     CHECK(verdict);
     CHECK_THAT(verdict.report, mentions("in total"));
+}
+
+TEST_CASE("check() provokes each Arm event, and says which advanced") {
+    fake::two_sockets host;
+    host.file("/proc/cpuinfo", "CPU implementer\t: 0x41\n");
+    host.add({"armv8_pmuv3_0", "", {{"event", "config:0-15"}}, {{"remote_access", "event=0x0031"}}, 6});
+    bench machine{host};
+    const bool confined = GENERATE(false, true);
+    machine.affinity = confined ? 0x1 : 0xf;
+    // This core has two of the events, and each needs its own cause.
+    unsigned long writer = 0;
+    const auto hook = host.intercept;
+    host.intercept = [&](long number, fake::arguments& given) {
+        if (number == SYS_sched_setaffinity) writer = machine.affinity;
+        return hook(number, given);
+    };
+    machine.move = [&](std::uint64_t, bool write) {
+        for (fake::event* each : host.open_events()) {
+            const std::uint64_t code = each->attributes.config;
+            const bool remote = code == 0x31 && machine.node == 1;
+            if (!write && machine.affinity == 1 && (remote || (code == 0x8197 && writer > 2))) ++each->count;
+        }
+    };
+    const std::string report = machine.check<mt::arm_system>().report;
+    INFO(report);
+    CHECK_THAT(report, mentions("remote_access     advanced by") && mentions("remote_read       not countable") &&
+                           mentions("does not implement"));
+    CHECK_THAT(report, mentions(confined ? "snoop_hit_remote  did not advance, but no other CPU"
+                                         : "snoop_hit_remote  advanced by"));
+    CHECK_THAT(report, mentions(confined ? "snoop_hit_near    did not advance, but no other CPU"
+                                         : "snoop_hit_near    did not advance\n"));
+    CHECK(machine.affinity == (confined ? 0x1 : 0xf));
 }

@@ -54,6 +54,19 @@ TEST_CASE("DRAM and CXL traffic come back exactly and apart, per port", "[source
     }
 }
 
+TEST_CASE("perf stat agrees", "[source]") {
+    const bool device = rig::machine() == "cxl-device";
+    const std::string events = device ? "cxl_pmu_mem3.0/s2m_drs_memdata/" : "uncore_cxlcm/config=0x1041/";
+    mt::options options;
+    options.cxl = device ? "read=device" : "read=cxlcm";
+    std::string counted;
+    const mt::traffic t = mt::measure(mt::counter_set<mt::cxl>{options}, [&] {
+        counted = rig::shell("perf stat -a -x, -e " + events + " -- sh -c 'echo cxl 1 1 64000 640 >/dev/traffic'");
+    });
+    CHECK(t.bytes_read() == 64000);
+    CHECK(t.bytes_read() == 64 * std::stoull(counted));
+}
+
 TEST_CASE("the CHA counts reads per socket", "[source]") {
     mt::options options;
     options.cxl = GENERATE("read=cha", "read=cha_acc*64");
@@ -80,7 +93,8 @@ TEST_CASE("check() settles the CXL routes when the counters follow its stream", 
         [](const void*, std::size_t) {},
         &mt::detail::run_empty_region,
         [](std::uint64_t) {},
-        1 << 16, 1};
+        1 << 16,
+        1};
     const mt::verdict verdict =
         mt::detail::run_check(&mt::automatic::select, {}, work, [](std::string_view now) { step = now; });
     INFO(verdict);

@@ -51,7 +51,9 @@ MEMTRAFFIC_COLD inline void check_arm_events(checker& run) {
     const test_memory memory{run, remote_node, run.work.bytes != 0 ? run.work.bytes : 8 << 20};
     append(run.result.report, {"\nRemote and snoop events\n"});
     if (memory.data == nullptr) return run.say("  not tested", memory.problem);
-    const bool has_remote = remote_node >= 0 && memory.verified;
+    const bool has_remote_memory = remote_node >= 0 && memory.verified;
+    bool has_remote_cpu = false;
+    for (const int cpu : cpus) has_remote_cpu = has_remote_cpu || run.host.socket_of(cpu) != home;
     for (auto number = static_cast<int>(event::remote_access); number <= static_cast<int>(event::snoop_hit_remote);
          ++number) {
         const auto which = static_cast<event>(number);
@@ -67,12 +69,15 @@ MEMTRAFFIC_COLD inline void check_arm_events(checker& run) {
         run.announce(concat({"provoking ", to_string(which)}));
         const traffic counted = counters.measure([&](stopwatch&) { provoke(run, cpus, memory); });
         const reading count = total(tally_of(counted), first_event);
-        const bool is_remote = contains(to_string(which), "remote");
-        run.say(label, count.value > 0U                              ? concat({"advanced by ", *count.value})
-                       : !count.value && count.flaw != fault::silent ? "inconclusive: " + counted.why()
-                       : is_remote && !has_remote ? "did not advance, but no other socket's memory was within reach"
-                       : !is_remote && cpus.size() < 2 ? "did not advance, but no other CPU was within reach"
-                                                       : "did not advance");
+        const bool snoop = which >= event::snoop_hit;
+        const bool needs_socket = !snoop || which == event::snoop_hit_remote;
+        const char* excuse = snoop && cpus.size() < 2 ? ", but no other CPU was within reach"
+                             : needs_socket && !(snoop ? has_remote_cpu : has_remote_memory)
+                                 ? ", but no other socket was within reach"
+                                 : "";
+        run.say(label, count.value > 0U                             ? concat({"advanced by ", *count.value})
+                       : count.value || count.flaw == fault::silent ? concat({"did not advance", excuse})
+                                                                    : "inconclusive: " + counted.why());
     }
 }
 

@@ -51,7 +51,8 @@ private:
         wanted.cxl = choice_of(event);
         const probe counters{&cxl::select, wanted};
         const std::string label = "  " + wanted.cxl;
-        if (!counters.has_terms_for(event.what)) return run.say(label, "unavailable"), 0;
+        if (counters.counters == nullptr) return run.say(label, out_of_memory_reason), 0;
+        if (!counters.has_terms_for(event.what)) return run.say(label, "unavailable\n" + counters.shape().refusals), 0;
         run.announce(concat({name, ": trying ", wanted.cxl}));
         const traffic idle = measure_idle(run, counters, 100'000'000);
         const finding found =

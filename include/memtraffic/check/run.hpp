@@ -102,12 +102,12 @@ MEMTRAFFIC_COLD inline std::uint8_t tiers_for(const layout& shape, memory_kind k
     for (const channel_plan& each : shape.channels)
         present |= each.role != channel_role::events ? bit_of(each.tier) : 0U;
     const unsigned of_cxl = bit_of(tier::cxl);
-    const unsigned possible = kind == memory_kind::cxl          ? of_cxl
-                              : kind == memory_kind::dram       ? ~of_cxl
-                              : kind == memory_kind::hbm        ? bit_of(tier::hbm)
-                              : kind == memory_kind::pmem       ? bit_of(tier::pmem)
-                              : kind == memory_kind::hbm_or_cxl ? bit_of(tier::hbm) | of_cxl
-                                                                : 0U;
+    const unsigned possible = kind == memory_kind::cxl                               ? of_cxl
+                              : kind == memory_kind::dram                            ? ~of_cxl
+                              : kind == memory_kind::hbm || kind == memory_kind::gpu ? bit_of(tier::hbm)
+                              : kind == memory_kind::pmem                            ? bit_of(tier::pmem)
+                              : kind == memory_kind::hbm_or_cxl                      ? bit_of(tier::hbm) | of_cxl
+                                                                                     : 0U;
     return static_cast<std::uint8_t>(present & possible);
 }
 
@@ -174,7 +174,8 @@ MEMTRAFFIC_COLD inline void check_area(checker& run, source_function source, con
             found.text = to_string(found.outcome = refusal_in(counters->shape().refusals));
         run.say(concat({"  ", direction_names[what], "s"}), found.text);
         // A core that has no event for writes says so in every result.
-        if (found.outcome == outcome::no_counter && counters->shape().scope > scope::socket) continue;
+        if (found.outcome == outcome::no_counter && !area.may_be_cxl() && counters->shape().scope > scope::socket)
+            continue;
         results.add(found.outcome, concat({area.name, ", ", direction_names[what], "s: ", found.text}));
     }
     counters.reset();

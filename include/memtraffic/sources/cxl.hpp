@@ -155,6 +155,7 @@ MEMTRAFFIC_COLD inline void explain_cxl_host(selection& out) {
 }
 
 MEMTRAFFIC_COLD inline bool offer_cxl_through_perf(selection& out) {
+    if (!os::has_perf) return out.refuse(explain_missing_pmu(out.host, "CXL", "")), false;
     explain_cxl_host(out);
     for (std::size_t read_row = 0;;) {
         const cxl_counters read = next_cxl_route(out, reads, read_row);

@@ -200,17 +200,18 @@ TEST_CASE("a carry between the halves of a PCI counter is not counted") {
     CHECK(t.bytes_read() == 0x1'0000'0001U * 64);
 }
 
-TEST_CASE("48-bit counters are exact over a week of wraps") {
+TEST_CASE("48-bit counters are exact over a week of wraps, unless a gap could hide one") {
     fake::mapped_server host;
-    constexpr std::uint64_t step = 120'000'000'000'000;
-    const mt::traffic t = mt::measure(mt::counter_set<>{fake::direct()}, [&] {
-        const auto advance = [&] { host.units[0].count(host.read_event, step); };
-        host.await_guard(advance);
-        host.await_guard(advance);
-        advance();
-        host.pass(7 * 86400);
-    });
-    CHECK(t.bytes_read() == 3 * step * 64);
+    const mt::counter_set<> counters{fake::direct()};
+    constexpr std::uint64_t step = 25'000'000'000'000;
+    mt::region week{counters};
+    for (int part = 0; part < 42; ++part) {
+        CHECK(mt::measure(counters, [&] {
+                  host.units[0].count(host.read_event, step), host.pass(4 * 3600);
+              }).bytes_read() == step * 64);
+    }
+    CHECK(week.stop().bytes_read() == 42 * step * 64);
+    CHECK_THAT(mt::measure(counters, [&] { host.pass(2 * 86400); }).why(), mentions("wrapped unseen"));
 }
 
 TEST_CASE("perf reads a CPU that has no direct route, and only such a CPU") {

@@ -127,6 +127,9 @@ inline bool fell_short(std::uint64_t enabled, std::uint64_t wall) noexcept {
     return enabled + wall / 1024 + 20'000 < wall;
 }
 
+/// With `plan::sample_seconds` at 1, no snapshot is kept that was taken longer than this after a call of `sample`.
+inline constexpr std::uint64_t longest_sample_gap = 2'000'000'000;
+
 struct plan;
 class selection;
 

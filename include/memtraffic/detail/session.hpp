@@ -22,14 +22,31 @@ struct open_reader {
 struct session {
     std::atomic<std::uint32_t> users{0};
     std::atomic<std::uint32_t> forks{0};
-    std::atomic<std::uint64_t> silent{0};   ///< The `term::proof` bits that no counter has earned yet.
-    std::atomic<std::uint64_t> expires{0};  ///< If not 0, when a process-wide session is worth opening afresh.
+    std::atomic<std::uint64_t> silent{0};      ///< The `term::proof` bits that no counter has earned yet.
+    std::atomic<std::uint64_t> expires{0};     ///< If not 0, when a process-wide session is worth opening afresh.
+    std::atomic<std::uint64_t> sample_due{0};  ///< After this time, a snapshot does the guard thread's work itself.
     const layout* shape = nullptr;
     std::vector<open_reader> readers;
     std::vector<int> sockets_by_cpu;  ///< Only at socket scope.
     bool needs_guard = false;
     session* next = nullptr;  ///< In the guard's list, or among the spares.
 };
+
+/// Only readers that want a sample every second are ever overdue.
+inline void expect_sample(session& counters, std::uint64_t sampled_at) noexcept {
+    bool hurried = false;
+    for (const open_reader& part : counters.readers) hurried = hurried || part.sample_seconds == 1;
+    counters.sample_due = hurried ? sampled_at + longest_sample_gap : ~std::uint64_t{0};
+}
+
+/// Needs the guard's lock.
+MEMTRAFFIC_COLD inline void sample_counters(session& counters, std::uint64_t second) noexcept {
+    const std::uint64_t started = os::now();
+    for (const open_reader& part : counters.readers) {
+        if (part.sample_seconds != 0 && second % part.sample_seconds == 0) part.counters->sample();
+    }
+    expect_sample(counters, started);
+}
 
 /// Samples narrow counters often enough that no wrap goes unseen. It ends when no session needs it.
 MEMTRAFFIC_COLD inline void* guard_thread(void* /*unused*/) {
@@ -38,12 +55,9 @@ MEMTRAFFIC_COLD inline void* guard_thread(void* /*unused*/) {
         const std::lock_guard hold{state().guard_lock};
         state().guard_runs = state().guarded != nullptr;
         if (!state().guard_runs) return nullptr;
-        for (const session* each = state().guarded; each != nullptr; each = each->next) {
+        for (session* each = state().guarded; each != nullptr; each = each->next) {
             // In a forked child, a session that has not been used yet is still the parent's.
-            if (each->forks != state().forks) continue;
-            for (const open_reader& part : each->readers) {
-                if (part.sample_seconds != 0 && second % part.sample_seconds == 0) part.counters->sample();
-            }
+            if (each->forks == state().forks) sample_counters(*each, second);
         }
     }
 }
@@ -82,10 +96,24 @@ inline void read_counters(session& counters, std::uint64_t* words, int socket) n
     for (const open_reader& part : counters.readers) part.counters->read(words + part.first_word, socket);
 }
 
+/// The guard thread is late, as after SIGSTOP or a fork, so the counts that were just read may lack a wrap.
+MEMTRAFFIC_COLD inline void sample_and_read_again(session& counters, std::uint64_t* words, int socket) noexcept {
+    const os::errno_keeper keeper;
+    {
+        const std::lock_guard hold{state().guard_lock};
+        sample_counters(counters, 1);
+    }
+    read_counters(counters, words, socket);
+}
+
 /// `words` has room for `layout::snapshot_words`.
 inline void take_opening_snapshot(session& counters, std::uint64_t* words, int socket) noexcept {
+    // Taken before the counters are read, since a sample that comes later does nothing for them.
+    const std::uint64_t due = counters.sample_due.load(std::memory_order_acquire);
     read_counters(counters, words, socket);
-    words[boundary_word] = words[settled_word] = os::now();
+    std::uint64_t time = os::now();
+    if (MEMTRAFFIC_UNLIKELY(time > due)) sample_and_read_again(counters, words, socket), time = os::now();
+    words[boundary_word] = words[settled_word] = time;
     std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
@@ -93,7 +121,9 @@ inline void take_opening_snapshot(session& counters, std::uint64_t* words, int s
 inline void take_closing_snapshot(session& counters, std::uint64_t* words, int socket) noexcept {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     words[boundary_word] = os::now();
+    const bool overdue = words[boundary_word] > counters.sample_due.load(std::memory_order_acquire);
     read_counters(counters, words, socket);
+    if (MEMTRAFFIC_UNLIKELY(overdue)) sample_and_read_again(counters, words, socket);
 }
 
 }  // namespace memtraffic::detail

@@ -35,6 +35,7 @@ MEMTRAFFIC_COLD inline void choose(selection& chosen, source_function source) {
 /// Needs the process-wide lock.
 MEMTRAFFIC_COLD inline session* assemble(source_function source, const options& wanted) {
     const settings checked = check_options(wanted);
+    const std::uint64_t started = os::now();
     selection chosen{checked};
     choose(chosen, source);
 
@@ -74,6 +75,7 @@ MEMTRAFFIC_COLD inline session* assemble(source_function source, const options& 
     opened.readers = std::move(readers);
     opened.sockets_by_cpu = std::move(sockets_by_cpu);
     opened.needs_guard = needs_guard;
+    expect_sample(opened, started);
     opened.forks = state().forks.load();
     opened.silent = interned.proofs;
     opened.expires = chosen.may_pass ? os::now() + 1'000'000'000 : 0;

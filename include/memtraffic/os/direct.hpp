@@ -70,7 +70,7 @@ inline long map_pages(long descriptor, std::uint64_t offset, std::size_t size, f
 inline void unmap_pages(long address, std::size_t size) noexcept { call(SYS_munmap, address, size); }
 
 /// Has the kernel load the word, which gives an error where our own load would give a signal.
-inline bool would_fault(const volatile void* word) noexcept {
+inline bool would_fault(std::uintptr_t word) noexcept {
     constexpr int compare_and_requeue_privately = 4 | 128;  // Of no waiter, so it only compares.
     std::uint32_t other = 0;
     return call(SYS_futex, word, compare_and_requeue_privately, 0, 0, &other, 0) == -EFAULT;
@@ -97,7 +97,7 @@ inline long lock_byte(long, std::uint64_t, lock_kind, bool = false) noexcept { r
 inline std::uint64_t page_size() noexcept { return 4096; }
 inline long map_pages(long, std::uint64_t, std::size_t, file_use) noexcept { return -ENOSYS; }
 inline void unmap_pages(long, std::size_t) noexcept {}
-inline bool would_fault(const volatile void*) noexcept { return false; }
+inline bool would_fault(std::uintptr_t) noexcept { return false; }
 inline long cover_pages(long, std::size_t) noexcept { return -ENOSYS; }
 
 #endif
@@ -167,25 +167,29 @@ public:
         close_descriptor(static_cast<int>(device));
         if (pages < 0) return pages;
         pages_ = pages;
-        start_ = static_cast<std::uintptr_t>(pages) + skipped;
+        origin_ = start_ = static_cast<std::uintptr_t>(pages) + skipped;
         return 0;
     }
+
+    /// Makes `offset` the name of the window's first byte.
+    void count_from(std::uint64_t offset) noexcept { origin_ = start_ - static_cast<std::uintptr_t>(offset); }
 
     /// A register, for loads and stores of exactly its width.
     template <class Word>
     [[nodiscard]] volatile std::atomic<Word>& at(std::uint64_t offset) const noexcept {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        return *reinterpret_cast<volatile std::atomic<Word>*>(start_ + static_cast<std::uintptr_t>(offset));
+        return *reinterpret_cast<volatile std::atomic<Word>*>(origin_ + static_cast<std::uintptr_t>(offset));
     }
 
     /// When a driver claims the range, the kernel revokes the mapping, and the next load would kill the program. If
     /// that has happened, this makes the window read as all ones instead. False if loads are still unsafe.
     MEMTRAFFIC_COLD bool make_safe() const noexcept {
-        return pages_ == 0 || !would_fault(&at<std::uint32_t>(0)) || cover_pages(pages_, size_) == 0;
+        return pages_ == 0 || !would_fault(start_) || cover_pages(pages_, size_) == 0;
     }
 
 private:
     std::uintptr_t start_ = 0;
+    std::uintptr_t origin_ = 0;
     long pages_ = 0;
     std::size_t size_ = 0;
 };

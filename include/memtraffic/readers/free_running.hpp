@@ -36,7 +36,7 @@ public:
             std::uint64_t raw[2];
             const long error = load(unit, raw);
             if (error == 0) {
-                unit.counts.start(raw, 2, unit.bits, counters[0].config[2]);
+                unit.counts.start(raw, unit.bits, counters[0].config[2]);
                 ++size_;
             } else if (error == nothing_answers) {
                 drop_controller(wanted, size_);
@@ -55,8 +55,7 @@ public:
     }
 
     MEMTRAFFIC_COLD void sample() noexcept override {
-        std::uint64_t counts[2];
-        for (std::size_t i = 0; i < size_; ++i) controllers_[i].counts.sample(counts, loader{*this, controllers_[i]});
+        for (std::size_t i = 0; i < size_; ++i) controllers_[i].counts.sample(loader{*this, controllers_[i]});
     }
 
 protected:
@@ -83,9 +82,8 @@ private:
     };
 
     long load(const controller& unit, std::uint64_t* raw) noexcept {
-        for (std::size_t i = 0; i < 2; ++i) {
-            if (const long error = registers_.load(unit.offsets[i], unit.bits, raw[i]); error != 0) return error;
-        }
+        if (const long error = registers_.load(unit.offsets[0], unit.bits, raw[0]); error != 0) return error;
+        if (const long error = registers_.load(unit.offsets[1], unit.bits, raw[1]); error != 0) return error;
         return (raw[0] & raw[1]) == all_ones(unit.bits) ? nothing_answers : 0;
     }
 

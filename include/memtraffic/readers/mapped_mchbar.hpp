@@ -24,10 +24,11 @@ public:
             if (!pci.why.empty()) break;
             const std::uint64_t first = offset_of(wanted.counters[unit.first]);
             const encoding& last = wanted.counters[unit.first + unit.size - 1];
-            first_ = first % controller_stride;
-            pci.error = map_physical(windows_[first / controller_stride], mchbar.base + first,
+            os::physical_window& window = windows_[first / controller_stride];
+            pci.error = map_physical(window, mchbar.base + first,
                                      static_cast<std::size_t>(offset_of(last) + width_of(last) / 8 - first),
                                      os::file_use::reading, pci.why);
+            window.count_from(first);
         }
         if (!pci.why.empty()) context.refuse(pci.why, pci.error);
         return pci.why.empty();
@@ -35,9 +36,8 @@ public:
 
     long load(std::uint64_t offset, unsigned bits, std::uint64_t& value) const noexcept {
         const os::physical_window& window = windows_[offset / controller_stride];
-        const std::uint64_t inside = offset % controller_stride - first_;
-        value = bits == 32 ? window.at<std::uint32_t>(inside).load(std::memory_order_relaxed)
-                           : window.at<std::uint64_t>(inside).load(std::memory_order_relaxed);
+        value = bits == 32 ? window.at<std::uint32_t>(offset).load(std::memory_order_relaxed)
+                           : window.at<std::uint64_t>(offset).load(std::memory_order_relaxed);
         return 0;
     }
 
@@ -45,7 +45,6 @@ public:
 
 private:
     os::physical_window windows_[2];
-    std::uint64_t first_ = 0;
 };
 
 /// Its guard thread also watches for a revoked mapping, so it has one at any counter width.

@@ -67,9 +67,9 @@ MEMTRAFFIC_COLD inline void copy_region(profile_state& shared, region_node& node
         if (sum == node.sums) accumulate(tally_of(part), window);
         region.inclusive += part;
     }
-    if (window_relay* relay = shared.relay) region.inclusive += relay->read(node);
     if (node.starved) tally_of(region.inclusive).reset(tally_kind::out_of_memory);
-    tally_of(region.inclusive).nanoseconds = node.nanoseconds + open_for;
+    tally_of(region.inclusive).nanoseconds = node.nanoseconds + (node.kind == window_kind::relayed ? 0 : open_for);
+    if (window_relay* relay = shared.relay) relay->read(node, region);
 
     if (!readable) scale(region.inclusive, 0, "still open on another thread, whose counters only that thread can read");
     if (region.skipped_calls != 0 && node.entries == 0) {

@@ -77,12 +77,26 @@ inline std::uint64_t skips_of(const region_node& node) noexcept {
     return skips;
 }
 
+/// Whether it is, or is inside, a region of that name. Every region is within a null name.
+inline bool is_within(const region_node* node, const std::string_view* name) noexcept {
+    while (name != nullptr && node != nullptr && node->name != *name) node = node->parent;
+    return node != nullptr;
+}
+
 /// Needs a frozen profile. `own` is the calling thread's place, if it has one.
-MEMTRAFFIC_COLD inline void forget_figures(profile_state& shared, thread_place* own) noexcept {
-    shared.started_at = os::now();
-    shared.timeline_used = shared.mishap_count = 0;
+MEMTRAFFIC_COLD inline void forget_figures(profile_state& shared, thread_place* own,
+                                           const std::string_view* name = nullptr) noexcept {
+    if (name == nullptr) shared.started_at = os::now(), shared.timeline_used = shared.mishap_count = 0;
+    const std::size_t used = shared.timeline_used.exchange(0);
+    for (std::size_t i = 0; i < used && i < shared.timeline_size; ++i) {
+        timeline_slot& slot = shared.timeline[i];
+        if (is_within(slot.region, name)) continue;
+        timeline_slot& kept = shared.timeline[shared.timeline_used++] = slot;
+        if (kept.region->slot == &slot) kept.region->slot = &kept;
+    }
     window_relay* relay = shared.relay;
     for (region_node* node = shared.oldest; node != nullptr; node = node->newer) {
+        if (!is_within(node, name)) continue;
         node->entries = node->inside;
         node->windows = node->nanoseconds = node->recursions = 0;
         node->work = 0;
@@ -101,7 +115,8 @@ MEMTRAFFIC_COLD inline void forget_figures(profile_state& shared, thread_place* 
         start_window(shared, *node);
     }
     for (std::size_t i = 0; own != nullptr && i < own->depth; ++i) {
-        if (own->frames[i].has_start) start_counting(*own->frames[i].node->counters, *own->frames[i].start);
+        frame& open = own->frames[i];
+        if (open.has_start && is_within(open.node, name)) start_counting(*open.node->counters, *open.start);
     }
 }
 

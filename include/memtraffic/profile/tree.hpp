@@ -129,12 +129,12 @@ struct region_node {
 
 /// Takes over windows, so that they can span processes. Its calls hold the node's lock and must not use a marker.
 struct window_relay {
-    /// This process's first thread has entered. False leaves the window to the process, which opens its counters then.
-    virtual bool open(region_node& node, const origin& from) noexcept = 0;
-    /// Its last thread has left a window that `open` took.
+    /// This process's first thread has entered. False leaves the window to the process.
+    virtual bool open(region_node& node, const session& counters) noexcept = 0;
+    /// Its last thread has left a window that `open` took. The relay keeps the time, and takes the timeline's slot.
     virtual void close(region_node& node) noexcept = 0;
-    /// The node's relayed windows so far, to be added to its own. The time is ignored.
-    virtual traffic read(region_node& node) = 0;
+    /// Adds the node's relayed windows so far to the copy of its own.
+    virtual void read(region_node& node, named_region& shown) = 0;
     virtual void reset(region_node& node) noexcept = 0;
 
 protected:
@@ -194,7 +194,6 @@ struct profile_state {
     bool forked = false;
     std::string destinations;
     std::string directory;       ///< Where relative destinations start.
-    std::string file_tag;        ///< Goes before the extension of the files that this process reports to.
     std::string messages;        ///< For each copy to begin with.
     bool quiet_at_exit = false;  ///< Another process reports for this one.
 

@@ -134,17 +134,18 @@ inline void adopt_counters(profile_state& shared, region_node& node, session* co
 
 /// Chooses the counters of a new window. It may let go of the node's lock, so another thread can open it first.
 MEMTRAFFIC_NOINLINE inline void prepare_window(profile_state& shared, region_node& node, const origin& from) noexcept {
-    window_relay* relay = shared.relay.load(std::memory_order_acquire);
-    if (relay != nullptr && relay->open(node, from)) {
-        node.kind = window_kind::relayed;
-        return release(std::exchange(node.counters, nullptr));
-    }
     // Opening counters takes the loader's lock, whose holder may be about to enter this region.
     node.lock.unlock();
     session* counters = share_session(from.source, *from.slot);
     node.lock.lock();
     if (node.inside != 0) return release(counters);
-    adopt_counters(shared, node, counters);
+    window_relay* relay = shared.relay.load(std::memory_order_acquire);
+    if (relay == nullptr || counters == nullptr || !relay->open(node, *counters)) {
+        return adopt_counters(shared, node, counters);
+    }
+    node.kind = window_kind::relayed;
+    release(std::exchange(node.counters, nullptr));
+    release(counters);
 }
 
 MEMTRAFFIC_NOINLINE inline void start_own_count(region_node& node, frame& own) noexcept {
@@ -182,9 +183,11 @@ MEMTRAFFIC_NOINLINE inline std::uint64_t close_counted_window(profile_state& sha
         list_as_closed(shared, node);
         add_to_region(node, window);
         closed_at = node.opened_at + window.nanoseconds;
+    } else if (node.kind == window_kind::relayed) {
+        shared.relay.load(std::memory_order_acquire)->close(node);
+        closed_at = node.opened_at;
     } else {
         closed_at = os::now();
-        if (node.kind == window_kind::relayed) shared.relay.load(std::memory_order_acquire)->close(node);
     }
     release(std::exchange(node.counters, nullptr));
     return closed_at;

@@ -9,6 +9,7 @@
 #include "../profile/copy.hpp"
 #include "csv.hpp"
 #include "html.hpp"
+#include "launch.hpp"
 #include "text.hpp"
 #include "trace.hpp"
 
@@ -78,7 +79,7 @@ MEMTRAFFIC_COLD inline delivery own_delivery(profile_state& shared, std::uint64_
     shared.lock.lock_by(deadline);
     const std::lock_guard hold{shared.lock, std::adopt_lock};
     return {shared.destinations, shared.directory,
-            shared.forked ? concat({shared.file_tag, ".", os::process_id()}) : shared.file_tag};
+            shared.forked ? concat({rank_tag(), ".", os::process_id()}) : rank_tag()};
 }
 
 template <class Work>
@@ -92,8 +93,9 @@ bool reports(Work&& work) noexcept {
 MEMTRAFFIC_COLD MEMTRAFFIC_API bool report_now(std::string_view destinations) noexcept {
     return reports([&] {
         profile_state* shared = destinations.empty() ? shared_profile() : nullptr;
-        return deliver(copy_profile(),
-                       shared != nullptr ? own_delivery(*shared) : delivery{std::string{destinations}, {}, {}});
+        profile data = copy_profile();
+        if (shared == nullptr) return deliver(data, {std::string{destinations}, {}, {}});
+        return !sign_as_rank(data) || deliver(data, own_delivery(*shared));
     });
 }
 
@@ -116,11 +118,11 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void write_exit_report() noexcept {
         delivery to = own_delivery(shared, deadline);
         to.is_final = true;
         if (same_name(trim(to.destinations), "none")) return true;
-        const profile data = copy_profile(shared, deadline);
+        profile data = copy_profile(shared, deadline);
         // A child that only leaves the regions it was forked in has nothing of its own.
         bool has_news = shared.forked ? false : !data.messages.empty();
         for (const named_region& region : data.regions) has_news = has_news || region.calls != 0;
-        return !has_news || deliver(data, to);
+        return !has_news || !sign_as_rank(data) || deliver(data, to);
     });
 }
 

@@ -1,0 +1,142 @@
+// Named regions that last from a node's first rank in to its last rank out. Whichever rank that is takes the snapshot.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <new>
+
+#include "../profile/windows.hpp"
+#include "node_access.hpp"
+#include "node_table.hpp"
+
+namespace memtraffic::detail {
+
+class node_relay final : public window_relay {
+public:
+    /// Takes over the reference to `counters`. A relay is never destroyed.
+    node_relay(profile_state& own, session& counters, node_table& table) noexcept
+        : own_{own}, counters_{counters}, table_{table} {}
+
+    bool open(region_node& node, const session& counters) noexcept override {
+        if (counters.shape != counters_.shape) return strayed_ = true, false;
+        const link* known = node.relay_data != nullptr ? static_cast<link*>(node.relay_data) : connect(node);
+        if (known == nullptr) return false;
+        node_region& region = *known->region;
+        const std::uint64_t sockets = counters.sockets_by_cpu.empty() ? all_sockets : sockets_here();
+        if (!step(region, 1, 1)) {
+            const std::lock_guard hold{table_.lock};
+            if (region.inside == 0) {
+                table_.list_as_open(region);
+                region.sockets = sockets;
+                restart(region);
+            }
+            ++region.inside;
+        }
+        if ((region.sockets.load(std::memory_order_relaxed) & sockets) != sockets) region.sockets |= sockets;
+        return true;
+    }
+
+    void close(region_node& node) noexcept override {
+        node_region& region = *static_cast<link*>(node.relay_data)->region;
+        // The window goes in the timeline of the rank that closes it. The others' slots stay without length.
+        timeline_slot* slot = std::exchange(node.slot, nullptr);
+        if (slot != nullptr) slot->start = node.opened_at;
+        if (step(region, 2, ~0U)) return;
+        const std::lock_guard hold{table_.lock};
+        if (--region.inside != 0) return;
+        tally window;
+        tally sum;
+        measure(region, window);
+        table_.list_as_closed(region);
+        node_table::add(region, *counters_.shape, window, sum);
+        node_table::store(region, sum);
+        if (slot == nullptr) return;
+        add_to_timeline(*slot, window);
+        slot->start = region.start()[boundary_word] > own_.started_at ? region.start()[boundary_word] : own_.started_at;
+        slot->nanoseconds = window.nanoseconds;
+    }
+
+    void read(region_node& node, named_region& shown) override {
+        const link* known = node.relay_data != nullptr ? static_cast<link*>(node.relay_data) : connect(node);
+        if (known == nullptr) return;
+        traffic relayed;
+        {
+            node_region& region = *known->region;
+            const std::lock_guard hold{table_.lock};
+            tally window;
+            if (region.inside != 0) measure(region, window), shown.open = true;
+            node_table::add(region, *counters_.shape, window, tally_of(relayed));
+            shown.overlapped = shown.overlapped || region.overlapped;
+            if (region.windows != 0) shown.windows = region.windows;
+        }
+        shown.inclusive += relayed;
+        if (shown.marker_seconds < marker_seconds) shown.marker_seconds = marker_seconds;
+    }
+
+    /// Only the first rank to make its nth reset clears the sum, so that a late one loses none of the work after it.
+    void reset(region_node& node) noexcept override {
+        link* known = static_cast<link*>(node.relay_data);
+        if (known == nullptr) return;
+        node_region& region = *known->region;
+        const std::lock_guard hold{table_.lock};
+        if (++known->resets <= region.resets) return;
+        region.resets = known->resets;
+        region.sum = {};
+        region.windows = 0;
+        if (region.inside != 0) return restart(region);
+        region.overlapped = false;
+    }
+
+    /// Whether some window was left to this process.
+    [[nodiscard]] bool strayed() const noexcept { return strayed_; }
+
+    double marker_seconds = 0;
+
+private:
+    struct link {
+        node_region* region;
+        std::uint64_t resets;
+    };
+
+    /// Adds `change` to the ranks inside, if they are at least `least`.
+    static bool step(node_region& region, std::uint32_t least, std::uint32_t change) noexcept {
+        std::uint32_t inside = region.inside.load(std::memory_order_relaxed);
+        while (inside >= least && !region.inside.compare_exchange_weak(inside, inside + change)) {
+        }
+        return inside >= least;
+    }
+
+    [[nodiscard]] std::uint64_t sockets_here() const noexcept {
+        return std::uint64_t{1} << static_cast<unsigned>(socket_here(counters_));
+    }
+
+    MEMTRAFFIC_COLD link* connect(region_node& node) noexcept {
+        const os::errno_keeper keeper;
+        const std::lock_guard hold{table_.lock};
+        node_region* region = find(node);
+        link* added = region != nullptr ? new (std::nothrow) link{region, region->resets} : nullptr;
+        if (added == nullptr) strayed_ = true;
+        return static_cast<link*>(node.relay_data = added);
+    }
+
+    node_region* find(const region_node& node) noexcept {
+        const node_region* parent = node.parent != nullptr ? find(*node.parent) : nullptr;
+        return node.parent == nullptr || parent != nullptr ? table_.find(parent, node.hash) : nullptr;
+    }
+
+    void restart(node_region& region) noexcept {
+        ++region.windows;
+        take_opening_snapshot(counters_, region.start(), -1);
+    }
+
+    void measure(node_region& region, tally& window) noexcept {
+        count_node_since(counters_, region.start(), region.sockets, window);
+    }
+
+    profile_state& own_;
+    session& counters_;
+    node_table& table_;
+    std::atomic<bool> strayed_{false};
+};
+
+}  // namespace memtraffic::detail

@@ -30,3 +30,4 @@ memtraffic_add_target(compiled memtraffic.cpp)
 target_compile_definitions(memtraffic::compiled INTERFACE MEMTRAFFIC_COMPILED)
 
 include("${CMAKE_CURRENT_LIST_DIR}/simulate.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/languages.cmake")

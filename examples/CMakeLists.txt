@@ -24,3 +24,4 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND TARGET memtraffic::simulate)
 endif()
 add_custom_target(demo USES_TERMINAL VERBATIM COMMAND "${CMAKE_COMMAND}" "-Dhardware=$<TARGET_FILE:stream>"
     "-Dsimulated=${stream_simulated}" -P "${CMAKE_CURRENT_SOURCE_DIR}/demo.cmake")
+include(applications.cmake)

@@ -11,6 +11,18 @@ namespace memtraffic::detail {
 template <class Item>
 class socket_chains {
 public:
+    /// A range, and its own iterator.
+    struct chain {
+        const Item* item;
+        std::size_t link;
+
+        [[nodiscard]] chain begin() const noexcept { return *this; }
+        [[nodiscard]] static const Item* end() noexcept { return nullptr; }
+        bool operator!=(const Item* other) const noexcept { return item != other; }
+        const Item& operator*() const noexcept { return *item; }
+        void operator++() noexcept { item = item->next[link]; }
+    };
+
     /// The items must stay where they are.
     MEMTRAFFIC_COLD void link(std::vector<Item>& items) noexcept {
         const Item* shared = nullptr;
@@ -26,12 +38,8 @@ public:
         }
     }
 
-    /// Visits the items of `socket`, or all for -1.
-    template <class Visit>
-    void for_each(int socket, Visit visit) const noexcept {
-        const std::size_t chain = socket < 0 ? 0 : 1;
-        for (const Item* each = first_[socket + 1]; each != nullptr; each = each->next[chain]) visit(*each);
-    }
+    /// The items of `socket`, or all for -1.
+    [[nodiscard]] chain of(int socket) const noexcept { return {first_[socket + 1], socket < 0 ? 0U : 1U}; }
 
 private:
     const Item* first_[most_sockets + 1] = {};

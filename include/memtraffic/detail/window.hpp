@@ -87,7 +87,7 @@ MEMTRAFFIC_NOINLINE inline std::uint64_t update_silent(session& counters, const 
 MEMTRAFFIC_NOINLINE inline void judge_blocks(tally& window, session& counters, const std::uint64_t* start_words,
                                              const std::uint64_t* end_words, int socket, std::uint64_t wall,
                                              bool suspect) noexcept {
-    counters.shape->chains.for_each(socket, [&](const block& unit) {
+    for (const block& unit : counters.shape->chains.of(socket)) {
         const std::uint64_t* start = start_words + unit.word;
         const std::uint64_t* end = end_words + unit.word;
         const std::uint64_t enabled = end[enabled_word] - start[enabled_word];
@@ -100,11 +100,26 @@ MEMTRAFFIC_NOINLINE inline void judge_blocks(tally& window, session& counters, c
             stop = verify(counters, unit, start_words[settled_word], end_words[boundary_word]);
         }
         if (suspect || stop != fault::none) judge(window, counters, unit, start, end, stop);
-    });
+    }
 }
 
-inline void measure_window(tally& window, session& counters, const std::uint64_t* start_words,
-                           const std::uint64_t* end_words, int socket) noexcept {
+/// Fills in a block's cells, and returns the bits that are set in any of its counts.
+MEMTRAFFIC_ALWAYS_INLINE std::uint64_t subtract(const block& unit, const std::uint64_t* start, const std::uint64_t* end,
+                                                std::uint64_t* cells) noexcept {
+    const auto count = [&](std::size_t i) { return cells[i] = end[value_words + i] - start[value_words + i]; };
+    if (MEMTRAFFIC_UNLIKELY(unit.rotates)) {
+        cells[unit.size] = end[enabled_word] - start[enabled_word];
+        cells[unit.size + 1] = end[running_word] - start[running_word];
+    }
+    // Most blocks are a channel's reads and writes.
+    if (MEMTRAFFIC_LIKELY(unit.size == 2)) return count(0) | count(1);
+    std::uint64_t bits = 0;
+    for (std::size_t i = 0; i < unit.size; ++i) bits |= count(i);
+    return bits;
+}
+
+MEMTRAFFIC_ALWAYS_INLINE void measure_window(tally& window, session& counters, const std::uint64_t* start_words,
+                                             const std::uint64_t* end_words, int socket) noexcept {
     const layout& shape = *counters.shape;
     if (!prepare(window, shape)) return;
     window.nanoseconds = end_words[boundary_word] - start_words[boundary_word];
@@ -118,21 +133,16 @@ inline void measure_window(tally& window, session& counters, const std::uint64_t
     std::uint64_t bits = 0;
     std::uint64_t statuses = 0;
     std::uint64_t shortest_run = ~std::uint64_t{0} >> 1U;
-    shape.chains.for_each(socket, [&](const block& unit) {
+    for (const block& unit : shape.chains.of(socket)) {
         const std::uint64_t* start = start_words + unit.word;
         const std::uint64_t* end = end_words + unit.word;
-        if (MEMTRAFFIC_UNLIKELY(start[status_word] != end[status_word])) statuses = 0xff;
-        statuses |= end[status_word];
-        const std::uint64_t ran =
-            start[running_word] - 1 < end[running_word] ? end[running_word] - start[running_word] : 0;
+        statuses |= MEMTRAFFIC_LIKELY(start[status_word] == end[status_word]) ? end[status_word] : 0xff;
+        const std::uint64_t ran = end[running_word] - start[running_word];
         if (ran < shortest_run) shortest_run = ran;
-        std::uint64_t* own = cells + unit.cell;
-        if (unit.rotates) {
-            own[unit.size] = end[enabled_word] - start[enabled_word];
-            own[unit.size + 1] = end[running_word] - start[running_word];
-        }
-        for (std::size_t i = unit.size; i-- > 0;) bits |= own[i] = end[value_words + i] - start[value_words + i];
-    });
+        // One of the snapshots has no times.
+        if (MEMTRAFFIC_UNLIKELY(ran >= end[running_word])) shortest_run = 0;
+        bits |= subtract(unit, start, end, cells + unit.cell);
+    }
     // A thread's counters are enabled only while it runs, so only system-wide ones must cover the wall time.
     const std::uint64_t wall = shape.follows_wall_time && shape.scope <= scope::socket
                                    ? end_words[boundary_word] - start_words[settled_word]

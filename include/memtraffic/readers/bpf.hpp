@@ -87,7 +87,7 @@ public:
     }
 
     /// Fills in the words of the groups that were added.
-    void read(std::uint64_t* words, int socket) noexcept {
+    MEMTRAFFIC_NOINLINE void read(std::uint64_t* words, int socket) noexcept {
         const unsigned slot = take_slot();
         for (batch* each = batches_; each != batches_ + batch_count_; ++each) {
             if (socket >= 0 && each->socket >= 0 && each->socket != socket) continue;
@@ -143,7 +143,7 @@ private:
     }
 
     /// False if the batch has yet to be read.
-    bool run(batch& work, std::uint64_t* snapshot_words, unsigned slot) noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE bool run(batch& work, std::uint64_t* snapshot_words, unsigned slot) noexcept {
         const batch_route route = work.route.load(std::memory_order_relaxed);
         if (route == batch_route::plain || (!timed_ && os::now() > work.due.load(std::memory_order_relaxed))) {
             return false;
@@ -160,7 +160,7 @@ private:
         const std::uint64_t* reply = program_.results(slot);
         for (batched_group* unit = work.first; unit != nullptr; reply += unit->size + 2, unit = unit->next) {
             std::uint64_t* words = snapshot_words + unit->word;
-            if (MEMTRAFFIC_LIKELY(copy_reply(reply, unit->size, words))) continue;
+            if (MEMTRAFFIC_LIKELY(copy_reply(reply, unit->size, timed_, words))) continue;
             read_plainly(*unit, words);
             // Most PMUs, and all of them on Linux 6.1, answer only on their own CPU.
             if (cpu != work.cpu) work.route = batch_route::owner;
@@ -169,15 +169,13 @@ private:
     }
 
     /// False if the kernel gave an error: as zeros from the helper with times, and as the count from the other.
-    bool copy_reply(const std::uint64_t* reply, std::size_t size, std::uint64_t* words) const noexcept {
-        constexpr std::uint64_t lowest_error = ~std::uint64_t{4094};
-        words[enabled_word] = timed_ ? reply[1] : 0;
-        words[running_word] = timed_ ? reply[2] : 0;
-        if ((words[value_words] = reply[0]) >= lowest_error) return false;
-        for (std::size_t i = 1; i < size; ++i) {
-            if ((words[value_words + i] = reply[2 + i]) >= lowest_error) return false;
-        }
-        return (words[status_word] & 0xffU) == 0 && (!timed_ || reply[1] != 0);
+    static bool copy_reply(const std::uint64_t* reply, std::size_t size, bool timed, std::uint64_t* words) noexcept {
+        words[enabled_word] = timed ? reply[1] : 0;
+        words[running_word] = timed ? reply[2] : 0;
+        // Errors are negative, and no true count is that large.
+        std::uint64_t bits = words[value_words] = reply[0];
+        for (std::size_t i = 1; i < size; ++i) bits |= words[value_words + i] = reply[2 + i];
+        return bits >> 63U == 0 && (words[status_word] & 0xffU) == 0 && (!timed || reply[1] != 0);
     }
 
     /// With null `words`, only checks it.

@@ -46,9 +46,9 @@ public:
     void read(std::uint64_t* words, int socket) noexcept override {
         if (MEMTRAFFIC_UNLIKELY(!all_open_)) fill_unopened(words);
         if (bpf_ != nullptr) return bpf_->read(words, socket);
-        chains_.for_each(socket, [&](const member& each) {
+        for (const member& each : chains_.of(socket)) {
             if (MEMTRAFFIC_LIKELY(each.group != nullptr)) each.group->read(words + each.word);
-        });
+        }
     }
 
     MEMTRAFFIC_COLD fault verify(std::size_t index, std::uint64_t start, std::uint64_t end) noexcept override {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "../detail/plan.hpp"
@@ -58,13 +59,9 @@ public:
 
     /// Fills in a block's words.
     MEMTRAFFIC_ALWAYS_INLINE void read(std::uint64_t* words) noexcept {
-        std::uint64_t reply[reply_header + 2 * most_members];
-        const std::uint64_t status = status_.load(std::memory_order_relaxed);
-        const long size = MEMTRAFFIC_LIKELY((status & 0xffU) == 0) ? request(reply) : -EBADF;
-        words[status_word] = MEMTRAFFIC_LIKELY(is_whole(reply, size)) ? status : recover(reply, size);
-        words[enabled_word] = reply[1];
-        words[running_word] = reply[2];
-        for (std::size_t i = size_; i-- > 0;) words[value_words + i] = reply[reply_header + 2 * i];
+        // Most groups are a channel's reads and writes, and a constant size halves the instructions.
+        if (MEMTRAFFIC_LIKELY(size_ == 2)) return read(words, 2);
+        read_any_size(words);
     }
 
 private:
@@ -75,6 +72,16 @@ private:
 
     perf_group() = default;
     static perf_group*& registry() { return process_wide<perf_group*>("perf groups"); }
+
+    MEMTRAFFIC_ALWAYS_INLINE void read(std::uint64_t* words, std::size_t members) noexcept {
+        std::uint64_t reply[reply_header + 2 * most_members];
+        const std::uint64_t known = words[status_word] = status();
+        const long size = MEMTRAFFIC_LIKELY((known & 0xffU) == 0) ? request(reply, members) : -EBADF;
+        if (MEMTRAFFIC_UNLIKELY(!is_whole(reply, size, members))) words[status_word] = recover(reply, size);
+        std::memcpy(words + enabled_word, reply + 1, 2 * sizeof *reply);
+        for (std::size_t i = 0; i < members; ++i) words[value_words + i] = reply[reply_header + 2 * i];
+    }
+    MEMTRAFFIC_NOINLINE void read_any_size(std::uint64_t* words) noexcept { read(words, size_); }
 
     [[nodiscard]] bool is_for(const block& unit, const encoding* events) const noexcept {
         bool same = type_ == unit.type && cpu_ == unit.cpu && pinned_ != unit.rotates && size_ == unit.size &&
@@ -110,9 +117,9 @@ private:
         long size = 0;
         do {
             if (const long error = os::perf_enable(descriptors_[0]); error < 0) return error;
-            size = request(reply);
+            size = request(reply, size_);
         } while (size == 0 && wait_for_counters());
-        if (size != reply_bytes()) return size < 0 ? size : size == 0 ? -EBUSY : -EIO;
+        if (size != reply_bytes(size_)) return size < 0 ? size : size == 0 ? -EBUSY : -EIO;
         for (std::size_t i = 0; i < size_; ++i) ids_[i] = reply[reply_header + 2 * i + 1];
         return 0;
     }
@@ -126,14 +133,16 @@ private:
         return true;
     }
 
-    [[nodiscard]] long reply_bytes() const noexcept { return static_cast<long>((reply_header + 2 * size_) * 8); }
-
-    long request(std::uint64_t* reply) const noexcept {
-        return os::perf_read(descriptors_[0], reply, static_cast<std::size_t>(reply_bytes()));
+    static long reply_bytes(std::size_t members) noexcept {
+        return static_cast<long>((reply_header + 2 * members) * 8);
     }
 
-    [[nodiscard]] bool is_whole(const std::uint64_t* reply, long size) const noexcept {
-        return size == reply_bytes() && reply[reply_header + 1] == ids_[0];
+    long request(std::uint64_t* reply, std::size_t members) const noexcept {
+        return os::perf_read(descriptors_[0], reply, static_cast<std::size_t>(reply_bytes(members)));
+    }
+
+    [[nodiscard]] bool is_whole(const std::uint64_t* reply, long size, std::size_t members) const noexcept {
+        return MEMTRAFFIC_LIKELY(size == reply_bytes(members)) && MEMTRAFFIC_LIKELY(reply[reply_header + 1] == ids_[0]);
     }
 
     /// The status after a reply that was not whole. Leaves a whole reply, or zeros.
@@ -149,7 +158,8 @@ private:
             } else {
                 // The kernel keeps a pinned group that lost its counters off until it is enabled again.
                 status = status_ = healthy((status >> 24U) + 1, fault::displaced);
-                if (os::perf_enable(descriptors_[0]) == 0 && is_whole(reply, request(reply))) return status;
+                if (os::perf_enable(descriptors_[0]) == 0 && is_whole(reply, request(reply, size_), size_))
+                    return status;
                 status = faulty(fault::displaced);
             }
         }

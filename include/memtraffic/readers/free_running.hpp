@@ -33,6 +33,7 @@ public:
             unit.offsets[0] = offset_of(counters[0]);
             unit.offsets[1] = offset_of(counters[1]);
             unit.bits = width_of(counters[0]);
+            unit.ones = all_ones(unit.bits);
             std::uint64_t raw[2];
             const long error = load(unit, raw);
             if (error == 0) {
@@ -49,9 +50,8 @@ public:
     }
 
     void read(std::uint64_t* words, int /*socket*/) noexcept override {
-        for (std::size_t i = 0; i < size_; ++i, words += value_words + 2) {
-            controllers_[i].counts.read(words, loader{*this, controllers_[i]});
-        }
+        controllers_[0].counts.read(words, loader{*this, controllers_[0]});
+        if (size_ > 1) read_second(words + value_words + 2);
     }
 
     MEMTRAFFIC_COLD void sample() noexcept override {
@@ -68,6 +68,7 @@ private:
     struct controller {
         std::uint64_t offsets[2] = {};
         unsigned bits = 0;
+        std::uint64_t ones = 0;
         wrap_guard<2> counts;
     };
 
@@ -81,10 +82,14 @@ private:
         }
     };
 
+    MEMTRAFFIC_NOINLINE void read_second(std::uint64_t* words) noexcept {
+        controllers_[1].counts.read(words, loader{*this, controllers_[1]});
+    }
+
     long load(const controller& unit, std::uint64_t* raw) noexcept {
         if (const long error = registers_.load(unit.offsets[0], unit.bits, raw[0]); error != 0) return error;
         if (const long error = registers_.load(unit.offsets[1], unit.bits, raw[1]); error != 0) return error;
-        return (raw[0] & raw[1]) == all_ones(unit.bits) ? nothing_answers : 0;
+        return (raw[0] & raw[1]) == unit.ones ? nothing_answers : 0;
     }
 
     MEMTRAFFIC_COLD static void drop_controller(plan& wanted, std::size_t position) {

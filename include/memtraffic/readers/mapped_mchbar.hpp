@@ -9,6 +9,8 @@
 
 namespace memtraffic::detail {
 
+/// `Word` is as wide as a counter: a wider load would take in the next counter, and two narrower ones could tear.
+template <class Word>
 class mapped_mchbar {
 public:
     MEMTRAFFIC_COLD bool open(plan& wanted, selection& context) {
@@ -34,10 +36,9 @@ public:
         return pci.why.empty();
     }
 
-    long load(std::uint64_t offset, unsigned bits, std::uint64_t& value) const noexcept {
+    long load(std::uint64_t offset, unsigned /*bits*/, std::uint64_t& value) const noexcept {
         const os::physical_window& window = windows_[offset / controller_stride];
-        value = bits == 32 ? window.at<std::uint32_t>(offset).load(std::memory_order_relaxed)
-                           : window.at<std::uint64_t>(offset).load(std::memory_order_relaxed);
+        value = window.at<Word>(offset).load(std::memory_order_relaxed);
         return 0;
     }
 
@@ -48,10 +49,11 @@ private:
 };
 
 /// Its guard thread also watches for a revoked mapping, so it has one at any counter width.
-class mapped_mchbar_reader final : public free_running_reader<mapped_mchbar> {
+template <class Word>
+class mapped_mchbar_reader final : public free_running_reader<mapped_mchbar<Word>> {
 public:
     MEMTRAFFIC_COLD void sample() noexcept override {
-        if (registers().make_safe()) free_running_reader::sample();
+        if (this->registers().make_safe()) free_running_reader<mapped_mchbar<Word>>::sample();
     }
 };
 

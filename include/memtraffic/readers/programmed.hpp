@@ -39,7 +39,10 @@ public:
             groups_.push_back({taps_.data() + first, taps_.data() + taps_.size(), unit.size, unit.socket, 0});
         }
         undisturbed_ = all_->disturbances;
-        for (group& each : groups_) each.breaks = breaks_of(each);
+        for (group& each : groups_) {
+            each.breaks = breaks_of(each);
+            while (each.end - each.singles > 1 && each.singles[0].unit == each.singles[1].unit) each.singles += 2;
+        }
         for (const tap& each : taps_) {
             if (each.counter == nullptr || !each.state().held || is_near_wrap(each)) undisturbed_ = never;
         }
@@ -96,7 +99,7 @@ private:
         // For mapped registers only.
         const volatile std::atomic<std::uint64_t>* counter;
         const volatile std::atomic<std::uint32_t>* control;
-        const volatile std::atomic<std::uint32_t>* box;  ///< Null if the tap before has the same.
+        const volatile std::atomic<std::uint32_t>* box;
         std::uint32_t expected;
         std::uint32_t freeze_bit;
 
@@ -111,7 +114,8 @@ private:
         const tap* end;  ///< The same as `begin` if it did not open.
         std::size_t size;
         int socket;
-        std::uint64_t breaks;  ///< Of its slots, before it opened.
+        std::uint64_t breaks;        ///< Of its slots, before it opened.
+        const tap* singles = begin;  ///< The taps before it come in pairs of one unit.
     };
 
     MEMTRAFFIC_COLD void add_tap(counter_unit& unit, unsigned slot) noexcept {
@@ -121,9 +125,7 @@ private:
         if (!layout.on_pci) {
             added.counter = &window.at<std::uint64_t>(layout.counter_of(slot));
             added.control = &window.at<std::uint32_t>(layout.control_of(slot));
-            const bool starts_group =
-                taps_.empty() || (!groups_.empty() && groups_.back().end == taps_.data() + taps_.size());
-            if (starts_group || taps_.back().unit != &unit) added.box = &window.at<std::uint32_t>(layout.box);
+            added.box = &window.at<std::uint32_t>(layout.box);
         }
         taps_.push_back(added);
     }
@@ -142,13 +144,23 @@ private:
     }
 
     /// A counter starts from 0, so until something disturbs it the register holds the count.
+    static bool load(const tap& each, std::uint64_t& count) noexcept {
+        count = each.counter->load(std::memory_order_relaxed);
+        return each.control->load(std::memory_order_relaxed) == each.expected;
+    }
+
+    static bool runs(const tap& each) noexcept {
+        return (each.box->load(std::memory_order_relaxed) & each.freeze_bit) == 0;
+    }
+
     static bool read_plainly(const group& counters, std::uint64_t* counts) noexcept {
         const tap* const end = counters.end;
-        for (const tap* each = counters.begin; each != end; ++each) {
-            *counts++ = each->counter->load(std::memory_order_relaxed);
-            if (each->control->load(std::memory_order_relaxed) != each->expected) return false;
-            if (each->box != nullptr && (each->box->load(std::memory_order_relaxed) & each->freeze_bit) != 0)
-                return false;
+        const tap* each = counters.begin;
+        for (const tap* const singles = counters.singles; each != singles; each += 2, counts += 2) {
+            if (!load(each[0], counts[0]) || !load(each[1], counts[1]) || !runs(*each)) return false;
+        }
+        for (; each != end; ++each, ++counts) {
+            if (!load(*each, *counts) || !runs(*each)) return false;
         }
         return counters.begin != end;
     }

@@ -45,7 +45,7 @@ public:
             if (wrap_time_ == 0) return;
             // After a failure, snapshots go on trusting the last good sample until the next is due.
             const bool failed = (status & 0xffU) != 0;
-            if (os::now() + (failed ? longest_sample_gap : 0) > deadline) ++epoch_;
+            if (os::now() + (failed ? longest_sample_gap : 0) > deadline) status_ += healthy(1) - healthy(0);
             if (failed) return;
             // If another thread got in between, its sample may be the older one, so take a new one.
             bool alone = true;
@@ -59,18 +59,21 @@ private:
     // The known counts are taken before the registers, so that they are never the newer of the two.
     template <class Load>
     std::uint64_t extend(std::uint64_t* counts, std::uint64_t* known, Load load) const noexcept {
-        const std::uint64_t status = healthy(epoch_.load(std::memory_order_acquire), fault::wrapped);
+        const std::uint64_t status = status_.load(std::memory_order_acquire);
         for (std::size_t i = 0; i < Size; ++i) known[i] = counts_[i].load(std::memory_order_acquire);
-        std::uint64_t raw[Size] = {};
-        const std::uint64_t failure = load(raw);
+        std::uint64_t raw[Size];
+        if (const std::uint64_t failure = load(raw); MEMTRAFFIC_UNLIKELY(failure != 0)) {
+            for (std::size_t i = 0; i < Size; ++i) counts[i] = 0;
+            return failure;
+        }
         for (std::size_t i = 0; i < Size; ++i) counts[i] = known[i] + ((raw[i] - origins_[i] - known[i]) & mask_);
-        return MEMTRAFFIC_LIKELY(failure == 0) ? status : failure;
+        return status;
     }
 
     std::uint64_t mask_ = 0;
     std::uint64_t wrap_time_ = 0;  ///< Nanoseconds; 0 if the counters never wrap.
     std::atomic<std::uint64_t> fresh_until_{0};
-    std::atomic<std::uint64_t> epoch_{0};
+    std::atomic<std::uint64_t> status_{healthy(0, fault::wrapped)};
     std::uint64_t origins_[Size] = {};
     std::atomic<std::uint64_t> counts_[Size] = {};
 };

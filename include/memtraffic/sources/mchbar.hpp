@@ -53,8 +53,9 @@ MEMTRAFFIC_COLD inline bool offer_client_free_running(selection& out, const clie
 /// Direct access that was asked for is never quietly replaced by perf.
 MEMTRAFFIC_COLD inline void select_mapped_mchbar(selection& out, const client_model& model) {
     if (out.host.cpu().virtualised) return out.refuse(virtual_machine_advice);
-    plan proposed = mchbar_plan<mapped_mchbar>(model);
-    proposed.create = &create_reader<mapped_mchbar_reader>;
+    plan proposed = mchbar_plan<mapped_mchbar<std::uint32_t>>(model);
+    proposed.create = model.layout->bits == 32 ? &create_reader<mapped_mchbar_reader<std::uint32_t>>
+                                               : &create_reader<mapped_mchbar_reader<std::uint64_t>>;
     proposed.sample_seconds = 1;
     if (!out.offer(std::move(proposed))) out.refuse(point_to_perf(out.host, "uncore_imc"));
 }

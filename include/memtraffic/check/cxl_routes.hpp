@@ -44,6 +44,15 @@ private:
         return concat({direction_names[event.what], "=", name_of(event.route)});
     }
 
+    /// Without those of the other direction's routes, if they can be told apart.
+    MEMTRAFFIC_COLD static std::string refusals_of(const probe& counters, const cxl_event& event) {
+        std::string own;
+        for (std::string_view rest = counters.shape().refusals; !rest.empty();) {
+            if (const std::string_view line = take(rest, "\n"); contains(line, event.pmu)) add_lines(own, line);
+        }
+        return own.empty() ? counters.shape().refusals : own;
+    }
+
     /// The bytes per count, or 0.
     MEMTRAFFIC_COLD static std::int64_t try_route(checker& run, const test_memory& memory, const std::string& name,
                                                   const cxl_event& event) {
@@ -52,7 +61,8 @@ private:
         const probe counters{&cxl::select, wanted};
         const std::string label = "  " + wanted.cxl;
         if (counters.counters == nullptr) return run.say(label, out_of_memory_reason), 0;
-        if (!counters.has_terms_for(event.what)) return run.say(label, "unavailable\n" + counters.shape().refusals), 0;
+        if (!counters.has_terms_for(event.what))
+            return run.say(label, "unavailable: " + refusals_of(counters, event)), 0;
         run.announce(concat({name, ": trying ", wanted.cxl}));
         const traffic idle = measure_idle(run, counters, 100'000'000);
         const finding found =

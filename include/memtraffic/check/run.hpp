@@ -187,8 +187,7 @@ MEMTRAFFIC_COLD inline void conclude(checker& run, const standing& results, cons
         "",
         "Remove the cause, stop other programs, and run the check again.",
         "Do not use these figures as they are. If no setting of yours explains the factor, please report this output.",
-        "Access is granted, but the counters miss real traffic: they are emulated, disabled by firmware, or set to the "
-        "wrong event.",
+        "The counters open but miss real traffic: they are emulated, disabled by firmware, or on the wrong event.",
         "The lines above say what each source lacks.",
         "The lines above say how to get access."};
     verdict& result = run.result;

@@ -25,9 +25,8 @@ struct verdict {
     std::string cxl;     ///< The value for MEMTRAFFIC_CXL that matched the stream; empty if none did.
     std::string report;  ///< Plain text, ending in the verdict.
 
-    operator bool() const noexcept {
-        return outcome == memtraffic::outcome::passed;
-    }  // NOLINT(google-explicit-constructor)
+    // NOLINTNEXTLINE(google-explicit-constructor): `return check();` is meant to work.
+    operator bool() const noexcept { return outcome == memtraffic::outcome::passed; }
 
     template <class Traits>
     friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const verdict& shown) {

@@ -13,10 +13,9 @@ namespace memtraffic::detail {
 MEMTRAFFIC_COLD inline std::string explain_missing_cxl_pmu(machine& host, const cxl_event& event) {
     const bool old_xeon = cxl_host_of(host.cpu()) == cxl_host::sapphire_rapids;
     if (event.site == cxl_site::port && !event.unnamed && !find_pmus(host, "uncore_type_12").empty()) {
-        return concat({"no ", event.pmu,
-                       " PMU (ENOENT): this kernel lists the ports as uncore_type_12 and _13, which cannot count "
-                       "reads; use Linux ",
-                       old_xeon ? "6.11" : "6.14", " or later, or MEMTRAFFIC_ACCESS=direct as root"});
+        return concat({"no ", event.pmu, " PMU (ENOENT): this kernel lists the ports as uncore_type_12 and _13",
+                       ", which cannot count reads; use Linux ", old_xeon ? "6.11" : "6.14",
+                       " or later, or MEMTRAFFIC_ACCESS=direct as root"});
     }
     if (event.site == cxl_site::port && !find_pmus(host, "uncore_imc").empty()) {
         return concat({"no ", event.pmu, " PMU (ENOENT): the kernel lists no CXL port by that name"});

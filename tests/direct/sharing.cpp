@@ -108,6 +108,14 @@ TEST_CASE("the guard thread notices a take-over that is undone before the region
     CHECK_FALSE(t.bytes_written());
 }
 
+TEST_CASE("a revoked mapping of a server empties the figures, and closing does not touch it") {
+    fake::mapped_server host;
+    const mt::traffic t =
+        mt::measure(mt::counter_set<>{fake::direct()}, [&] { host.await_guard([&] { host.resize("/dev/mem", 0); }); });
+    CHECK_FALSE(t.bytes_total());
+    CHECK_THAT(t.why(), mentions("ENXIO"));
+}
+
 TEST_CASE("a region on mapped registers makes no system call, and reads one socket on request") {
     fake::mapped_server host;
     mt::options options = fake::direct();

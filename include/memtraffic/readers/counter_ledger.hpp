@@ -61,7 +61,8 @@ public:
             const auto ask = [&] {
                 return os::lock_byte(descriptor_, page.unit + slot, os::lock_kind::exclusive, true);
             };
-            return ask() != 0 && ask() != 0;
+            const long answer = ask();
+            return answer == -EAGAIN || (answer < 0 && ask() < 0);
         }
 
         long error = 0;

@@ -143,6 +143,7 @@ private:
     /// Looks at the unit, and renews the locks that a fork or a closed descriptor has cost us.
     MEMTRAFFIC_COLD long begin(counter_ledger::turn& turn, unit_view& view) noexcept {
         if (const long error = turn.error < 0 ? turn.error : look(view); error < 0) return error;
+        if (view.box == ~std::uint32_t{0}) return -ENXIO;
         const bool renew = forks_ != state().forks || opening_ != all_.ledger.openings();
         forks_ = state().forks;
         opening_ = all_.ledger.openings();

@@ -80,7 +80,7 @@ MEMTRAFFIC_COLD inline void offer_amd_fabric(selection& out, const amd_model& mo
                                   describe(out.host.cpu()), "; use Linux 6.7 or later, or MEMTRAFFIC_CUSTOM"}));
     }
     if (model.zen == 1 && !covers_every_die(out.host, fabric)) {
-        return out.refuse("this kernel's amd_df counts only one die of each socket; Linux 6.1 and 6.6 count all");
+        return out.refuse("this kernel's amd_df counts only one die of each socket; those before 6.10 count all");
     }
     const fabric_events events = fabric_events_of(model);
     plan proposed = perf_plan();

@@ -29,6 +29,7 @@ target_compile_definitions(memtraffic::likwid INTERFACE LIKWID_PERFMON)
 if(CMAKE_Fortran_COMPILER_LOADED)
     if(NOT TARGET memtraffic_fortran)
         memtraffic_add_library(memtraffic_fortran memtraffic.f90)
+        file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/memtraffic_modules")
         set_target_properties(memtraffic_fortran PROPERTIES
             Fortran_MODULE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/memtraffic_modules")
         target_include_directories(memtraffic_fortran INTERFACE "${CMAKE_CURRENT_BINARY_DIR}/memtraffic_modules")

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "../reports/delivery.hpp"
-#include "job.hpp"
 #include "merge.hpp"
+#include "operations.hpp"
 #include "sharing.hpp"
 
 namespace memtraffic::detail {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "group_loan.hpp"
-#include "job.hpp"
+#include "operations.hpp"
 #include "relay.hpp"
 #include "team.hpp"
 

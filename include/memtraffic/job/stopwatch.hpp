@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "job.hpp"
 #include "node_access.hpp"
+#include "operations.hpp"
 #include "sum.hpp"
 #include "team.hpp"
 

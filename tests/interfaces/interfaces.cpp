@@ -1,0 +1,273 @@
+// Launchers, shared nodes, the benchmark marker and the C interface, on a fake machine.
+#include <memtraffic/likwid/likwid-marker.h>
+#include <memtraffic/memtraffic.h>
+#include <sys/syscall.h>
+
+#include <cmath>
+#include <list>
+#include <map>
+#include <memtraffic/benchmark.hpp>
+#include <memtraffic/machine/launcher.hpp>
+
+#include "catch.hpp"
+#include "machines.hpp"
+#include "scoped_variable.hpp"
+
+namespace mt = memtraffic;
+
+namespace {
+
+/// The process-wide counters belong to this machine while it exists.
+struct machine : fake::skylake {
+    machine() {
+        mt::configure({});
+        mt::report_at_exit("none");
+        mt::reset_profile();
+    }
+    ~machine() { mt::configure({}); }
+};
+
+std::list<scoped_variable> environment(const std::map<const char*, const char*>& variables) {
+    std::list<scoped_variable> set;
+    for (const auto& [name, value] : variables) set.emplace_back(name, value);
+    return set;
+}
+
+struct benchmark_state {
+    struct counter {
+        enum flags { plain, kAvgIterations };
+        counter(double amount = 0, flags kind = plain) : value{amount}, flag{kind} {}  // NOLINT(google-explicit-*)
+        double value;
+        flags flag;
+    };
+    void PauseTiming() { ++pauses; }
+    void ResumeTiming() { ++pauses; }
+
+    std::map<std::string, counter> counters;
+    int pauses = 0;
+};
+
+struct per_thread {
+    static constexpr const char* name = "per_thread";
+    static inline std::uint64_t bytes = 0;
+    static bool open(mt::source_description& described) {
+        described.channels.push_back({"thread"});
+        described.scope = mt::scope::thread;
+        return true;
+    }
+    static bool read(std::uint64_t* counts) { return counts[0] = counts[1] = bytes, true; }
+};
+
+memtraffic_result result_of(const char* name) {
+    memtraffic_result result;
+    memtraffic_get(name, &result);
+    return result;
+}
+
+}  // namespace
+
+TEST_CASE("launchers' variables give the rank") {
+    const auto place = [](const std::map<const char*, const char*>& variables) {
+        const auto set = environment(variables);
+        const auto found = mt::detail::find_launch();
+        return found ? std::to_string(found->rank) + "," + std::to_string(found->rank_on_node) : "alone";
+    };
+    CHECK(place({}) == "alone");
+    CHECK(place({{"SLURM_LOCALID", "0"}, {"SLURM_PROCID", "8"}}) == "8,0");
+    CHECK(place({{"SLURM_LOCALID", "0"}, {"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "1"}}) == "alone");
+    CHECK(place({{"SLURM_LOCALID", "0"}, {"SLURM_NTASKS", "4"}, {"ENVIRONMENT", "BATCH"}}) == "alone");
+    CHECK(place({{"SLURM_LOCALID", "0"}, {"SLURM_NTASKS", "4"}, {"ENVIRONMENT", "BATCH"}, {"SLURM_STEP_ID", "0"}}) ==
+          "0,0");
+    CHECK(place({{"SLURM_LOCALID", "0"}, {"MPI_LOCALRANKID", "3"}, {"PMI_RANK", "7"}}) == "7,3");
+    CHECK(place({{"SLURM_LOCALID", "many"}}) == "alone");
+}
+
+TEST_CASE("a rank that is not its node's first takes no counter, and no other source") {
+    machine host;
+    const scoped_variable rank{"SLURM_LOCALID", "1"};
+    const mt::counter_set<mt::first_of<mt::imc, mt::none>> counters;
+    CHECK_FALSE(counters);
+    CHECK_THAT(counters.why(), mentions("first rank") && mentions("mpi::init") && !mentions("counts nothing"));
+    CHECK(host.open_events().empty());
+
+    host.intercept = [](long number, fake::arguments&) {
+        return number == SYS_perf_event_open ? std::optional<long>{-EACCES} : std::nullopt;
+    };
+    const mt::counter_set<mt::first_of<mt::imc, mt::none>> forbidden;
+    CHECK_THAT(forbidden.why(), mentions("EACCES") && mentions("counts nothing") && !mentions("first rank"));
+}
+
+TEST_CASE("a cpuset that covers part of the counted sockets is named") {
+    machine host;
+    mt::options options;
+    const auto why = [&] {
+        const mt::traffic t = mt::measure(mt::counter_set<mt::imc>{options}, [&] { host.move(0, 0, 10, 1); });
+        CHECK(t.quality() == mt::quality::measured);
+        return t.why();
+    };
+    host.file("/proc/self/mountinfo",
+              "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
+              "30 22 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"
+              "31 22 0:27 / /sys/fs/v1/cpu rw - cgroup cgroup rw,cpu\n"
+              "32 22 0:28 /docker/abc /sys/fs/v1/cpuset ro master:9 - cgroup cgroup rw,cpuset\n");
+    host.file("/sys/fs/cgroup/cpuset.cpus.effective", "0-3");
+
+    SECTION("Slurm's job counts, and not its step or task") {
+        host.file("/proc/self/cgroup", "0::/slurm/job_7/step_0/user/task_1\n");
+        host.file("/sys/fs/cgroup/slurm/job_7/step_0/user/task_1/cpuset.cpus.effective", "1");
+        CHECK(why().empty());
+        host.file("/sys/fs/cgroup/slurm/job_7/cpuset.cpus.effective", "0-1");
+        CHECK_THAT(why(),
+                   mentions("2 of the 4 CPUs") && mentions("other jobs") && mentions("MEMTRAFFIC_SCOPE=process"));
+        options.scope = mt::scope::socket;
+        CHECK(why().empty());
+        host.file("/sys/fs/cgroup/slurm/job_7/cpuset.cpus.effective", "0-2");
+        CHECK_THAT(why(), mentions("3 of the 4 CPUs"));
+    }
+    SECTION("a group without the controller has its parent's") {
+        host.file("/proc/self/cgroup", "0::/a/b/c\n");
+        host.file("/sys/fs/cgroup/a/cpuset.cpus.effective", "3");
+        CHECK_THAT(why(), mentions("1 of the 4 CPUs"));
+    }
+    SECTION("version 1, in a container that mounts only its own group") {
+        host.file("/proc/self/cgroup", "4:cpu:/other\n3:cpuset:/docker/abc\n0::/\n");
+        host.file("/sys/fs/v1/cpuset/cpuset.effective_cpus", "0,2");
+        CHECK_THAT(why(), mentions("2 of the 4 CPUs"));
+    }
+}
+
+TEST_CASE("a benchmark's threads count its loop once, without set-up, pauses or tear-down") {
+    machine host;
+    benchmark_state states[2];
+    mt::benchmark_region first{states[0]};
+    host.move(0, 0, 1000, 1000);
+    mt::benchmark_region second{states[1]};
+    host.move(0, 0, 10, 1);
+    host.pass(2);
+    first.pause_timing();
+    first.pause();
+    host.move(1, 0, 20, 2);
+    second.pause();
+    host.move(0, 0, 1000, 1000);
+    host.pass(5);
+    second.resume();
+    first.resume_timing();
+    first.stop();
+    host.move(0, 0, 1000, 1000);
+    second.stop();
+
+    CHECK(states[0].counters.empty());
+    CHECK(states[0].pauses == 2);
+    auto& counters = states[1].counters;
+    CHECK(counters.size() == 4);
+    CHECK(counters["bytes_read"].value == 30 * 64);
+    CHECK(counters["bytes_written"].value == 3 * 64);
+    CHECK(counters["bytes_read"].flag == benchmark_state::counter::kAvgIterations);
+    CHECK(counters["read_per_second"].value == 15 * 64);
+}
+
+TEST_CASE("at thread scope a benchmark sums its threads, and each pauses alone") {
+    const machine host;
+    const mt::counter_set<per_thread> counters;
+    benchmark_state states[2];
+    {
+        const mt::benchmark_region first{counters, states[0]};
+        mt::benchmark_region second{counters, states[1]};
+        per_thread::bytes += 100;
+        second.pause();
+        per_thread::bytes += 10;
+        second.resume();
+    }
+    CHECK(states[0].counters["bytes_read"].value == 110 + 100);
+    CHECK(states[1].counters.empty());
+}
+
+TEST_CASE("a benchmark gets no counter for a figure that is empty") {
+    machine host;
+    benchmark_state state;
+    SECTION("no counters") {
+        const mt::counter_set<mt::mchbar> counters;
+        { const mt::benchmark_region marker{counters, state}; }
+        { const mt::benchmark_region<mt::none, benchmark_state> marker{state}; }
+        CHECK(state.counters.empty());
+    }
+    SECTION("only a total") {
+        mt::options options;
+        options.custom = "total=uncore_imc/event=0x04,umask=0x03/*64";
+        const mt::counter_set<> counters{options};
+        {
+            const mt::benchmark_region marker{counters, state};
+            host.move(0, 0, 10, 0);
+        }
+        CHECK(state.counters.size() == 1);
+        CHECK(state.counters["bytes_total"].value == 640);
+    }
+}
+
+TEST_CASE("C and C++ share one profile, and C reads it by name") {
+    machine host;
+    {
+        MEMTRAFFIC_REGION("outer");
+        memtraffic_begin("kernel");
+        host.move(0, 0, 10, 1);
+        host.pass(1);
+        memtraffic_work(5);
+        memtraffic_end("kernel");
+    }
+    memtraffic_begin("kernel");
+    host.move(1, 3, 20, 2);
+    memtraffic_end("kernel");
+    REQUIRE(mt::read_profile().find({"outer", "kernel"}) != nullptr);
+
+    memtraffic_result result;
+    REQUIRE(memtraffic_get("kernel", &result) == 1);
+    CHECK(result.bytes_read == 30 * 64);
+    CHECK(result.bytes_written == 3 * 64);
+    CHECK(result.bytes_total == 33 * 64);
+    CHECK(result.seconds == 1);
+    CHECK(result.work == 5);
+    CHECK(result.calls == 2);
+    CHECK(result.quality == MEMTRAFFIC_MEASURED);
+    CHECK(result.scope == MEMTRAFFIC_SYSTEM);
+    CHECK(result.source + std::string{result.why} == "imc");
+
+    CHECK(memtraffic_get("absent", &result) == 0);
+    CHECK(std::isnan(result.bytes_total));
+    CHECK_THAT(result.why, mentions("'absent'"));
+    CHECK(memtraffic_get(nullptr, nullptr) == 0);
+    memtraffic_mpi_end(memtraffic_group_begin({nullptr, 0}), &result);
+    CHECK_THAT(result.why, mentions("MPI_Init"));
+    memtraffic_reset(nullptr);
+    CHECK(result_of("kernel").calls == 0);
+}
+
+TEST_CASE("LIKWID's functions reset one region, and survive misuse") {
+    machine host;
+    const auto run = [&](const char* tag, std::uint64_t lines) {
+        CHECK(likwid_markerStartRegion(tag) == 0);
+        host.move(0, 0, lines, 1);
+        host.pass(1);
+        CHECK(likwid_markerStopRegion(tag) == 0);
+    };
+    run("warm", 100);
+    likwid_markerStartRegion("kept");
+    host.move(0, 0, 7, 1);
+    CHECK(likwid_markerResetRegion("warm") == 0);
+    likwid_markerStopRegion("kept");
+    run("warm", 3);
+    CHECK(result_of("warm").bytes_read == 3 * 64);
+    CHECK(result_of("kept").bytes_read == 7 * 64);
+    const auto timeline = mt::read_profile().timeline;
+    REQUIRE(timeline.size() == 2);
+    CHECK(timeline[0].bytes_read == 7U * 64);
+
+    int events = 4;
+    int calls = 0;
+    double seconds = 0;
+    likwid_markerGetRegion("warm", &events, nullptr, &seconds, &calls);
+    CHECK(std::tuple{events, calls, seconds} == std::tuple{0, 1, 1.0});
+
+    CHECK(likwid_markerResetRegion(nullptr) == -EFAULT);
+    likwid_markerStopRegion("never");
+    CHECK_THAT(mt::read_profile().messages, mentions("'never' ended"));
+}

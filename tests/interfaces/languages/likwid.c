@@ -1,0 +1,26 @@
+/* Marked up as LIKWID's manual advises: every thread starts and stops each region. */
+#include <likwid-marker.h>
+
+enum { size = 4000000 };
+double cells[size];
+
+int main(void) {
+    LIKWID_MARKER_INIT;
+#pragma omp parallel num_threads(4)
+    {
+        LIKWID_MARKER_THREADINIT;
+        LIKWID_MARKER_REGISTER("fill");
+        for (int pass = 0; pass < 3; ++pass) {
+            LIKWID_MARKER_START("fill");
+#pragma omp for
+            for (int i = 0; i < size; ++i) cells[i] = i;
+            LIKWID_MARKER_STOP("fill");
+#pragma omp barrier
+            if (pass == 0) LIKWID_MARKER_RESET("fill");
+#pragma omp barrier
+        }
+    }
+    LIKWID_MARKER_STOP("never started");
+    LIKWID_MARKER_CLOSE;
+    return 0;
+}

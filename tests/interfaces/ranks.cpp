@@ -1,0 +1,184 @@
+// Four ranks that move known traffic in a fixed, skewed order: in the rig on its counters, elsewhere on fake ones.
+// The words of its command line choose what it does, and `jobs` checks what it prints and reports.
+// A unit of traffic is 6,400 bytes read and 640 written, and on the fake machine takes a second.
+#include <mpi.h>
+
+#include <cstdio>
+#include <memtraffic/mpi.hpp>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+
+#include "rig.hpp"
+#include "shared_machine.hpp"
+
+namespace mt = memtraffic;
+
+namespace {
+
+std::set<std::string> words;
+int rank = 0;
+int node = 0;
+fake::node_memory* memory = nullptr;
+std::optional<fake::shared_skylake> machine;
+std::uint64_t own_units = 0;
+
+bool has(const char* word) { return words.count(word) != 0; }
+
+struct process_counter {
+    static constexpr const char* name = "own";
+    static bool open(mt::source_description& described) {
+        described.channels.push_back({"process"});
+        described.scope = has("system") ? mt::scope::system : mt::scope::process;
+        return true;
+    }
+    static bool read(std::uint64_t* bytes) { return bytes[0] = 6400 * own_units, bytes[1] = 640 * own_units, true; }
+};
+
+void move(int units) {
+    const auto amount = static_cast<std::uint64_t>(units);
+    own_units += amount;
+    if (!machine) return rig::inject("dram", rank % 2, rank, 6400 * amount, 640 * amount);
+    memory[node].lines[rank % 2][0] += 100 * amount;
+    memory[node].lines[rank % 2][1] += 10 * amount;
+    machine->now = memory[0].nanoseconds += 1'000'000'000 * amount;
+}
+
+void meet() {
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (machine) machine->now = memory[0].nanoseconds;
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+template <class Step>
+void on_rank(int chosen, const Step& step) {
+    if (rank == chosen) step();
+    meet();
+}
+
+template <class Step>
+void in_turn(const Step& step) {
+    for (int turn = 0; turn < 4; ++turn) on_rank(turn, step);
+}
+
+/// Ten units in all.
+void move_in_turn() {
+    in_turn([] { move(rank + 1); });
+}
+
+void print(const char* label, const mt::traffic& t) {
+    std::printf("%s: %s %s %s\n", label, t.bytes_read() ? std::to_string(*t.bytes_read()).c_str() : "empty",
+                t.bytes_written() ? std::to_string(*t.bytes_written()).c_str() : "empty",
+                t.why().substr(0, t.why().find('\n')).c_str());
+    std::fflush(stdout);
+}
+
+template <class Source>
+void named_regions() {
+    const auto begin = [](const char* name) { mt::begin_region<Source>(name); };
+    const auto end = [](const char* name) { mt::end_region<Source>(name); };
+    if (has("reset")) {
+        // The late ranks' resets must not take the early ranks' next traffic.
+        begin("solve"), move_in_turn(), end("solve"), meet();
+    }
+    move_in_turn();
+    in_turn([&] {
+        if (has("reset")) mt::reset_profile();
+        begin("solve"), move(rank + 1);
+    });
+    in_turn([&] { begin("sweep"), move(rank + 1), mt::add_work(100); });
+    in_turn([&] { move(rank + 1), end("sweep"); });
+    on_rank(3, [&] { begin("halo"), move(1), end("halo"); });
+    in_turn([&] { move(rank + 1), end("solve"); });
+
+    begin("together"), meet(), move_in_turn(), end("together"), meet();
+
+    on_rank(0, [&] { begin("left"), move(1); });
+    on_rank(1, [&] { begin("right"), move(2), end("right"); });
+    on_rank(0, [&] { end("left"); });
+    move_in_turn();
+}
+
+template <class Source>
+void collective_regions() {
+    mt::traffic t;
+    {
+        const mt::mpi::region<Source> marker{MPI_COMM_WORLD, t};
+        move_in_turn();
+    }
+    print("world", t);
+    if (!has("halves")) return;
+    MPI_Comm half = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, rank / 2, rank, &half);
+    mt::mpi::region<Source> marker{half};
+    meet(), move_in_turn();
+    marker.stop();
+    MPI_Comm_free(&half);
+    print("half", marker.stop());
+}
+
+void misuse() {
+    print("null", mt::mpi::region{MPI_COMM_NULL}.stop());
+    mt::mpi::init(MPI_COMM_NULL);
+    mt::mpi::init(MPI_COMM_WORLD);
+    mt::traffic t;
+    try {
+        const mt::mpi::region marker{MPI_COMM_WORLD, t};
+        throw std::runtime_error{"failed"};
+    } catch (const std::runtime_error&) {
+        print("thrown", t);
+    }
+}
+
+template <class Source>
+void run() {
+    if (has("init")) mt::mpi::init<Source>(MPI_COMM_WORLD);
+    named_regions<Source>();
+    if (has("region")) collective_regions<Source>();
+    print("plain", mt::measure<Source>([] { meet(), move_in_turn(); }));
+    if (has("misuse")) misuse();
+    if (has("open")) mt::begin_region<Source>("open"), meet(), move_in_turn();
+    if (has("report")) mt::mpi::report(MPI_COMM_WORLD);
+    if (has("late")) mt::begin_region<Source>("late"), mt::end_region<Source>("late");
+}
+
+}  // namespace
+
+// MPI's profiling interface lets a program replace its functions. These make one machine look like several.
+extern "C" int MPI_Comm_split_type(MPI_Comm comm, int /*type*/, int key, MPI_Info /*info*/, MPI_Comm* part) {
+    return PMPI_Comm_split(comm, node, key, part);
+}
+
+extern "C" int MPI_Get_processor_name(char* name, int* length) {
+    *length = std::snprintf(name, MPI_MAX_PROCESSOR_NAME, "node%d", node);
+    return MPI_SUCCESS;
+}
+
+int main(int argc, char** argv) {
+    words.insert(argv + 1, argv + argc);
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    node = has("two-nodes") ? rank / 2 : has("uneven") ? (rank == 1 ? 1 : 0) : 0;
+    MPI_Win window = MPI_WIN_NULL;
+    if (rig::machine().empty()) {
+        MPI_Aint size = rank == 0 ? 2 * sizeof *memory : 0;
+        int unit = 1;
+        MPI_Win_allocate_shared(size, unit, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+        MPI_Win_shared_query(window, 0, &size, &unit, &memory);
+        machine.emplace(memory[node], !has("blind") || node == 0);
+        if (rank == 0) memory[0] = memory[1] = {machine->now, {}};
+        if (has("no-sockets") && rank == 2) machine->refused_call = SYS_recvmsg;
+        if (has("unlike") && rank == 2) setenv("MEMTRAFFIC_SOURCE", "none", 1);
+    }
+    meet();
+    has("own") ? run<process_counter>() : run<mt::automatic>();
+    if (machine) std::printf("enabled groups: %d\n", machine->enabled_groups);
+
+    std::optional<mt::mpi::region<>> unfinished;
+    if (has("misuse")) unfinished.emplace(MPI_COMM_WORLD);
+    MPI_Finalize();
+    if (unfinished) print("finalized", unfinished->stop());
+    // The report at exit reads no counters, and the window's memory is gone.
+    machine.reset();
+}

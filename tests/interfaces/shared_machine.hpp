@@ -1,0 +1,89 @@
+// A fake Skylake whose perf events work in every process that has their descriptors, as real ones do.
+#pragma once
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstring>
+
+#include "machines.hpp"
+
+namespace fake {
+
+/// Lives in memory that the ranks share.
+struct node_memory {
+    std::uint64_t nanoseconds;
+    std::uint64_t lines[2][2];  ///< On each socket: read and written, by the first channel.
+};
+
+class shared_skylake : public skylake {
+public:
+    shared_skylake(const node_memory& memory, bool has_counters) : skylake{has_counters ? 1 : 0}, memory_{memory} {
+        intercept = [this](long number, arguments& given) { return answer(number, given); };
+    }
+
+    long refused_call = -1;
+    int enabled_groups = 0;
+
+private:
+    static constexpr std::uint64_t magic = 0x7065726665766e74;
+
+    /// The content of an event's descriptor. A leader's lists its group.
+    struct record {
+        std::uint64_t mark, socket, size;
+        struct {
+            std::uint64_t config, id;
+        } members[4];
+    };
+
+    static bool load(long descriptor, record& event) {
+        return pread(static_cast<int>(descriptor), &event, sizeof event, 0) == sizeof event && event.mark == magic;
+    }
+
+    template <class T>
+    static T* pointer(long address) {
+        return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+    }
+
+    long open(std::uint64_t config, long cpu, int leader) {
+        const record event{
+            magic, cpu < 2 ? 0U : 1U, 1, {{config, static_cast<std::uint64_t>(getpid()) << 16U | ++ids_}}};
+        if (record group{}; leader >= 0 && load(leader, group)) {
+            group.members[group.size++] = event.members[0];
+            if (pwrite(leader, &group, sizeof group, 0) < 0) return -EIO;
+        }
+        const int descriptor = memfd_create("perf event", MFD_CLOEXEC);
+        return pwrite(descriptor, &event, sizeof event, 0) < 0 ? -EIO : descriptor;
+    }
+
+    std::optional<long> answer(long number, const arguments& given) {
+        if (number == refused_call) return -EPERM;
+        if (number == SYS_perf_event_open) {
+            return open(pointer<perf_event_attr>(given[0])->config, given[2], static_cast<int>(given[3]));
+        }
+        record event{};
+        if ((number != SYS_read && number != SYS_ioctl) || !load(given[0], event)) return std::nullopt;
+        if (number == SYS_ioctl) {
+            const auto request = static_cast<unsigned long>(given[1]);
+            if (request == PERF_EVENT_IOC_ID) *pointer<std::uint64_t>(given[2]) = event.members[0].id;
+            if (request == PERF_EVENT_IOC_ENABLE) ++enabled_groups;
+            return 0;
+        }
+        auto* reply = pointer<std::uint64_t>(given[1]);
+        *reply++ = event.size;
+        *reply++ = now;
+        *reply++ = now;
+        for (std::size_t i = 0; i < event.size; ++i) {
+            *reply++ = memory_.lines[event.socket][event.members[i].config == 0x0304 ? 0 : 1];
+            *reply++ = event.members[i].id;
+        }
+        return static_cast<long>(8 * (3 + 2 * event.size));
+    }
+
+    const node_memory& memory_;
+    std::uint64_t ids_ = 0;
+};
+
+}  // namespace fake

@@ -104,15 +104,16 @@ void report_at_exit([[maybe_unused]] std::string_view destinations) noexcept {
 #define MEMTRAFFIC_WORK(...) ::memtraffic::add_work(static_cast<double>(__VA_ARGS__))
 
 // Only the spelling tells a literal, whose region a call site may remember, from an array whose text can change.
+// The markers are not const, since GCC would then keep them out of registers.
 #define MEMTRAFFIC_NUMBERED(declare, number, ...) declare(number, __VA_ARGS__)
 #define MEMTRAFFIC_DECLARE_REGION(number, ...)                                \
     static ::memtraffic::detail::call_site memtraffic_site_##number{nullptr}; \
-    const ::memtraffic::detail::named_marker<> memtraffic_marker_##number(    \
+    ::memtraffic::detail::named_marker<> memtraffic_marker_##number(          \
         ::memtraffic::detail::site_for(memtraffic_site_##number, #__VA_ARGS__), (__VA_ARGS__))
 #define MEMTRAFFIC_DECLARE_SAMPLED(number, name, period)                                                      \
     static ::memtraffic::detail::call_site memtraffic_site_##number{nullptr};                                 \
     static thread_local ::memtraffic::detail::sampler* memtraffic_sampler_##number = nullptr;                 \
-    const ::memtraffic::detail::sampled_marker<> memtraffic_marker_##number(                                  \
+    ::memtraffic::detail::sampled_marker<> memtraffic_marker_##number(                                        \
         ::memtraffic::detail::site_for(memtraffic_site_##number, #name), memtraffic_sampler_##number, (name), \
         static_cast<long long>(period))
 

@@ -72,6 +72,25 @@ MEMTRAFFIC_COLD inline void copy_region(profile_state& shared, region_node& node
     if (window_relay* relay = shared.relay) relay->read(node, region);
 
     if (!readable) scale(region.inclusive, 0, "still open on another thread, whose counters only that thread can read");
+}
+
+/// A counter that has advanced in any region was counting in all of them.
+MEMTRAFFIC_COLD inline void share_proofs(profile& data) noexcept {
+    const layout* previous = nullptr;
+    for (const named_region& doubted : data.regions) {
+        const tally& counts = tally_of(doubted.inclusive);
+        if (counts.silent == 0 || counts.shape == std::exchange(previous, counts.shape)) continue;
+        std::uint64_t silent = counts.silent;
+        for (const named_region& region : data.regions) {
+            if (tally_of(region.inclusive).shape == counts.shape) silent &= tally_of(region.inclusive).silent;
+        }
+        for (named_region& region : data.regions) {
+            if (tally_of(region.inclusive).shape == counts.shape) tally_of(region.inclusive).silent = silent;
+        }
+    }
+}
+
+MEMTRAFFIC_COLD inline void scale_samples(named_region& region, const region_node& node) {
     if (region.skipped_calls != 0 && node.entries == 0) {
         scale(region.inclusive, 0, "sampled: no call has been measured since the reset");
     } else if (region.skipped_calls != 0) {
@@ -158,6 +177,10 @@ MEMTRAFFIC_COLD inline profile copy_profile(profile_state& shared, std::uint64_t
             data.dropped_windows += node->windows;
         }
         data.dropped_windows -= data.timeline.size();
+        share_proofs(data);
+        for (const region_node* node = shared.oldest; node != nullptr; node = node->newer) {
+            if (node->position != named_region::no_parent) scale_samples(data.regions[node->position], *node);
+        }
         data.messages = shared.messages;
         if (shared.forked) add_lines(data.messages, concat({"process ", os::process_id(), ", since it was forked"}));
         for (std::size_t i = 0; i < shared.mishap_count; ++i) add_lines(data.messages, describe(shared.mishaps[i]));

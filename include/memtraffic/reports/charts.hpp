@@ -100,7 +100,11 @@ struct log_axis {
     MEMTRAFFIC_COLD static std::string label(int decade) {
         double number = 1;
         for (; decade != 0; decade += decade < 0 ? 1 : -1) number *= decade < 0 ? 0.1 : 10;
-        return with_prefix(number, "");
+        std::string text = with_prefix(number, "");
+        if (const std::size_t point = text.find('.'); point != std::string::npos && number > 0.5) {
+            text.erase(point, text.find(' ') - point);
+        }
+        return text;
     }
 };
 
@@ -178,14 +182,18 @@ MEMTRAFFIC_COLD inline void draw_roofline(std::string& out, const profile& data)
 /// For each region, a row for each tier and socket, with a cell for each channel.
 MEMTRAFFIC_COLD inline void draw_heat_map(std::string& out, const profile& data) {
     out +=
-        "<section id=channels><h2>Channels</h2><p>Each channel's bytes, as a percentage of the region's busiest.</p>"
-        "<table class=heat>";
+        "<section id=channels><h2>Channels</h2><p>Each channel's bytes, as a percentage of an even "
+        "share of its tier.</p><table class=heat>";
     std::size_t regions = 0;
     for (const named_region& region : data.regions) {
         const std::vector<channel> channels = region.inclusive.channels();
         if (channels.size() < 2 || ++regions > most_charted) continue;
-        std::uint64_t busiest = 1;
-        for (const channel& each : channels) busiest = load_of(each) > busiest ? *load_of(each) : busiest;
+        double bytes[4] = {};
+        double counted[4] = {};
+        for (const channel& each : channels) {
+            bytes[static_cast<std::size_t>(each.tier)] += static_cast<double>(load_of(each).value_or(0));
+            counted[static_cast<std::size_t>(each.tier)] += load_of(each) ? 1 : 0;
+        }
         out += "<tbody>";
         for (std::size_t i = 0; i < channels.size();) {
             const channel_group group = group_at(region.inclusive, channels, i);
@@ -193,9 +201,11 @@ MEMTRAFFIC_COLD inline void draw_heat_map(std::string& out, const profile& data)
                          label_of(region.inclusive, channels[i])});
             for (; i < group.end; ++i) {
                 const figure load = load_of(channels[i]);
-                const double share = load ? load / busiest : 0;
-                append(out, {"<td style='--share:", decimal(share, 2), "' title='", html_text(channels[i].name), ": ",
-                             rounded(load), "'>", load ? decimal(100 * share, 0) : std::string{missing}});
+                const auto part = static_cast<std::size_t>(channels[i].tier);
+                const double share = load && bytes[part] > 0 ? load / bytes[part] * counted[part] : 1;
+                append(out, {"<td class=", share < 1 ? "cold" : "hot", " style='--excess:",
+                             decimal(share < 1 ? 1 - share : share - 1, 2), "' title='", html_text(channels[i].name),
+                             ": ", rounded(load), "'>", load ? decimal(100 * share, 0) : std::string{missing}});
             }
         }
     }

@@ -18,7 +18,7 @@ body{font:14px/1.45 system-ui,sans-serif;color:var(--ink);max-width:1160px;margi
 h1{font-size:22px;margin:0}h2{font-size:16px;margin:22px 0 0}p,ol,.part,thead{color:var(--dim)}p{margin:2px 0 8px}
 section{overflow-x:auto}table{border-collapse:collapse;font-variant-numeric:tabular-nums}
 td,th{padding:3px 7px;text-align:right;white-space:nowrap;font-weight:400}
-th:first-child,#tree td:last-child,#tree th:last-child{text-align:left}
+th:first-child,.notes{text-align:left}
 tbody th{font-weight:600;white-space:pre;max-width:26em;overflow:hidden;text-overflow:ellipsis}
 #tree table{width:100%}#tree tr,.heat tbody{border-bottom:1px solid var(--rule)}
 #tree tbody tr:hover{background:#8882}.bar{width:18%;min-width:90px}.bar div{display:flex}
@@ -28,7 +28,8 @@ i{display:inline-block;height:11px;background:var(--dim)}p i{width:11px;margin:0
 svg{width:100%;font-size:12px}text{fill:var(--ink);white-space:pre}rect,circle{fill:var(--read)}
 .grid{stroke:var(--rule)}.tie{stroke:var(--dim);stroke-width:.5}.roof{stroke:var(--written);stroke-width:2}
 .pair{display:flex;flex-wrap:wrap;gap:0 30px}.pair section{flex:1 1 480px}#roofline svg{max-width:600px}
-.heat{font-size:12px}.heat td[style]{min-width:22px;text-align:center;background:rgb(232 134 42/var(--share))}
+.heat{font-size:12px}.hot,.cold{min-width:22px;text-align:center;border:1px solid var(--rule)}
+.hot{background:rgb(232 134 42/var(--excess))}.cold{background:rgb(70 140 235/calc(.7*var(--excess)))}
 </style><h1>Memory traffic</h1>)";
 
 MEMTRAFFIC_COLD inline void draw_bar(std::string& out, const traffic& whole, std::uint64_t largest) {
@@ -53,10 +54,11 @@ MEMTRAFFIC_COLD inline void draw_tree(std::string& out, const profile& data, con
     out +=
         "<section id=tree><h2>Regions</h2><p>Figures include children, except those named self."
         "<i class=read></i>read<i class=written></i>written</p><table><thead><tr><th>region<th>";
+    const auto style_of = [&](std::size_t column) { return column + 1 == tree.columns ? " class=notes>" : ">"; };
     bool shown[24] = {};
     for (std::size_t column = 1; column < tree.columns; ++column) {
         shown[column] = tree.shows(column);
-        if (shown[column]) append(out, {"<th>", tree.at(0, column)});
+        if (shown[column]) append(out, {"<th", style_of(column), tree.at(0, column)});
     }
     out += "<tbody>";
     for (std::size_t row = 1; row < tree.rows(); ++row) {
@@ -66,7 +68,7 @@ MEMTRAFFIC_COLD inline void draw_tree(std::string& out, const profile& data, con
                {"\n<tr><th style='padding-left:", 7 + 16 * region.depth, "px' title='", name, "'>", name, "</th>"});
         draw_bar(out, region.inclusive, largest);
         for (std::size_t column = 1; column < tree.columns; ++column) {
-            if (shown[column]) append(out, {"<td>", html_text(tree.at(row, column))});
+            if (shown[column]) append(out, {"<td", style_of(column), html_text(tree.at(row, column))});
         }
     }
     out += "</table><ol>";

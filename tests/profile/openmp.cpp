@@ -1,0 +1,87 @@
+// OpenMP teams in named regions: on a memory controller's real driver inside the rig, else on a source of the tests'.
+#if !defined(ON_RIG)
+struct dial;
+#define MEMTRAFFIC_DEFAULT_SOURCE ::dial
+#endif
+
+#include <omp.h>
+
+#include <cstdio>
+#include <thread>
+
+#include "rig.hpp"
+#include "support.hpp"
+
+namespace mt = memtraffic;
+
+namespace {
+
+/// Reads that many lines, and writes twice as many.
+void move(std::uint64_t lines) {
+#if defined(ON_RIG)
+    rig::inject("dram", omp_get_thread_num() % 2, omp_get_thread_num(), 64 * lines, 128 * lines);
+#else
+    dial::move(64 * lines);
+#endif
+}
+
+/// The threads enter one by one, starting with `first`.
+void sweep(int first) {
+    std::atomic<int> turn{0};
+#pragma omp parallel num_threads(4)
+    {
+        while ((first + turn) % 4 != omp_get_thread_num()) std::this_thread::yield();
+        MEMTRAFFIC_REGION("sweep");
+        {
+            MEMTRAFFIC_REGION("rows");
+            ++turn;
+            move(1000);
+#pragma omp barrier
+        }
+#pragma omp barrier
+        move(10);
+    }
+}
+
+void solve() {
+    MEMTRAFFIC_REGION("solve");
+    move(7);
+    sweep(0);
+    sweep(1);
+    MEMTRAFFIC_REGION("smooth");
+    sweep(3);
+#pragma omp parallel num_threads(4)
+    {
+        MEMTRAFFIC_WORK(1);
+        move(100);
+    }
+}
+
+bool adds_up() {
+    const mt::profile data = mt::read_profile();
+    const auto has = [&](std::initializer_list<std::string_view> path, std::uint64_t calls, std::uint64_t lines,
+                         std::uint64_t own_lines) {
+        const mt::named_region* found = data.find(path);
+        return found != nullptr && found->calls == calls && found->inclusive.bytes_read() == 64 * lines &&
+               found->inclusive.bytes_written() == 128 * lines && found->exclusive_read == 64 * own_lines &&
+               found->exclusive_written == 128 * own_lines && found->why().empty();
+    };
+    std::fputs(to_string(data).c_str(), stdout);
+    return data.regions.size() == 6 && has({"solve"}, 1, 12'527, 7) && has({"solve", "sweep"}, 8, 8080, 80) &&
+           has({"solve", "sweep", "rows"}, 8, 8000, 8000) && has({"solve", "smooth"}, 1, 4440, 400) &&
+           has({"solve", "smooth", "sweep"}, 4, 4040, 40) && data.find({"solve", "smooth"})->work == 4;
+}
+
+}  // namespace
+
+int main() {
+    bool from_another_thread = false;
+    std::thread{[&] {
+        mt::report_at_exit("none");
+        solve();
+        from_another_thread = adds_up();
+    }}.join();
+    mt::reset_profile();
+    solve();
+    return adds_up() && from_another_thread ? 0 : 1;
+}

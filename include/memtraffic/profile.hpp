@@ -9,10 +9,6 @@
 
 namespace memtraffic {
 
-/// Writes `data` to a list of destinations, spelled as in MEMTRAFFIC_REPORT. False if one of them failed; the report is
-/// then on stderr, with the reason.
-bool report(const profile& data, std::string_view destinations) noexcept;
-
 /// The aligned tree that stderr gets.
 std::string to_string(const profile& data);
 
@@ -63,6 +59,13 @@ void reset_profile() noexcept {
         [[maybe_unused]] const detail::library_call call;
         detail::clear_profile();
     }
+}
+
+/// Writes `data` to a list of destinations, spelled as in MEMTRAFFIC_REPORT. False if one of them failed; the report is
+/// then on stderr, with the reason.
+inline bool report(const profile& data, std::string_view destinations) noexcept {
+    [[maybe_unused]] const detail::library_call call;
+    return detail::report_copy(data, destinations);
 }
 
 /// Reports the profile so far; by default, to where the report at exit goes.

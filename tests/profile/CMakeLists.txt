@@ -33,3 +33,8 @@ endforeach()
 target_compile_definitions(profile_on_rig PRIVATE ON_RIG)
 memtraffic_system_test(profile.openmp $<TARGET_FILE:profile_openmp>)
 memtraffic_rig_test(regions skylake-server $<TARGET_FILE:profile_on_rig>)
+
+memtraffic_system_test(profile.disabled "${here}/disabled" "${CMAKE_CXX_COMPILER}" "${PROJECT_SOURCE_DIR}/include")
+if(MEMTRAFFIC_BUILD_EXAMPLES)
+    memtraffic_system_test(profile.example "${here}/example" $<TARGET_FILE:regions_simulated>)
+endif()

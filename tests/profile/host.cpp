@@ -92,7 +92,7 @@ void calls(int count) {
 int count_allocations() {
     for (const int setting : {0, 1, 2}) {
         dial::set(setting != 0, setting == 2);
-        calls(1);
+        calls(3);
         const long before = allocations;
         calls(3000);
         if (allocations != before) return 1;

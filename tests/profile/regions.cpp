@@ -283,8 +283,9 @@ TEST_CASE_METHOD(fresh_profile, "threads in one region count its traffic once, u
     CHECK(sweep.work == 4);
     CHECK(sweep.why().empty());
     CHECK(mt::read_profile().regions.size() == 2);
-    // At thread scope, the outer region holds only the main thread's bytes.
-    CHECK(region({"solve"}).exclusive_read.has_value() == !per_thread);
+    dial::move(1000);
+    CHECK(region({"solve"}).inclusive.bytes_read() == 1400);
+    CHECK(region({"solve"}).exclusive_read == 1000);
 }
 
 TEST_CASE_METHOD(fresh_profile, "regions that overlap on shared counters own nothing") {

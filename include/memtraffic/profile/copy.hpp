@@ -36,6 +36,17 @@ MEMTRAFFIC_COLD inline bool count_open_window(region_node& node, const thread_pl
     return false;
 }
 
+MEMTRAFFIC_COLD inline traffic sum_of_windows(const window_sum* sums, const tally& open_window) noexcept {
+    traffic whole;
+    for (const window_sum* sum = sums; sum != nullptr; sum = sum->next) {
+        traffic part;
+        tally_of(part) = sum->counts;
+        if (sum == sums) accumulate(tally_of(part), open_window);
+        whole += part;
+    }
+    return whole;
+}
+
 MEMTRAFFIC_COLD inline void copy_region(profile_state& shared, region_node& node, const thread_place* own,
                                         profile& data) {
     named_region& region = data.regions[node.position];
@@ -61,12 +72,7 @@ MEMTRAFFIC_COLD inline void copy_region(profile_state& shared, region_node& node
             node.position,   0, node.opened_at - shared.started_at, open_for, slot.bytes_read, slot.bytes_written,
             slot.bytes_total};
     }
-    for (const window_sum* sum = node.sums; sum != nullptr; sum = sum->next) {
-        traffic part;
-        tally_of(part) = sum->counts;
-        if (sum == node.sums) accumulate(tally_of(part), window);
-        region.inclusive += part;
-    }
+    region.inclusive = sum_of_windows(node.sums, window);
     if (node.starved) tally_of(region.inclusive).reset(tally_kind::out_of_memory);
     tally_of(region.inclusive).nanoseconds = node.nanoseconds + (node.kind == window_kind::relayed ? 0 : open_for);
     if (window_relay* relay = shared.relay) relay->read(node, region);
@@ -90,12 +96,23 @@ MEMTRAFFIC_COLD inline void share_proofs(profile& data) noexcept {
     }
 }
 
-MEMTRAFFIC_COLD inline void scale_samples(named_region& region, const region_node& node) {
+MEMTRAFFIC_COLD inline void scale_samples(traffic& result, const named_region& region, const region_node& node) {
     if (region.skipped_calls != 0 && node.entries == 0) {
-        scale(region.inclusive, 0, "sampled: no call has been measured since the reset");
+        scale(result, 0, "sampled: no call has been measured since the reset");
     } else if (region.skipped_calls != 0) {
-        scale(region.inclusive, 1 + static_cast<double>(region.skipped_calls) / static_cast<double>(node.entries),
+        scale(result, 1 + static_cast<double>(region.skipped_calls) / static_cast<double>(node.entries),
               "sampled: bytes and time are scaled up from the calls that were measured");
+    }
+}
+
+/// At thread scope, a region's own counts miss what other threads did in its children.
+MEMTRAFFIC_COLD inline void add_helpers_to_ancestors(profile& data, const region_node& node) {
+    traffic helped = sum_of_windows(node.helpers_sums, {});
+    if (tally_of(helped).kind == tally_kind::blank) return;
+    scale_samples(helped, data.regions[node.position], node);
+    tally_of(helped).nanoseconds = 0;
+    for (const region_node* above = node.parent; above != nullptr; above = above->parent) {
+        data.regions[above->position].inclusive += helped;
     }
 }
 
@@ -179,7 +196,9 @@ MEMTRAFFIC_COLD inline profile copy_profile(profile_state& shared, std::uint64_t
         data.dropped_windows -= data.timeline.size();
         share_proofs(data);
         for (const region_node* node = shared.oldest; node != nullptr; node = node->newer) {
-            if (node->position != named_region::no_parent) scale_samples(data.regions[node->position], *node);
+            if (node->position == named_region::no_parent) continue;
+            scale_samples(data.regions[node->position].inclusive, data.regions[node->position], *node);
+            add_helpers_to_ancestors(data, *node);
         }
         data.messages = shared.messages;
         if (shared.forked) add_lines(data.messages, concat({"process ", os::process_id(), ", since it was forked"}));

@@ -103,7 +103,9 @@ MEMTRAFFIC_COLD inline void forget_figures(profile_state& shared, thread_place* 
         node->forgotten_skips = skips_of(*node);
         node->slot = nullptr;
         if (relay != nullptr) relay->reset(*node);
-        for (window_sum* sum = node->sums; sum != nullptr; sum = sum->next) sum->counts.reset(tally_kind::blank);
+        for (window_sum* sum : {node->sums, node->helpers_sums}) {
+            for (; sum != nullptr; sum = sum->next) sum->counts.reset(tally_kind::blank);
+        }
         if (node->inside == 0) {
             node->overlapped = node->starved = false;
             release(std::exchange(node->counters, nullptr));
@@ -191,7 +193,8 @@ MEMTRAFFIC_COLD inline profile_state* shared_profile() noexcept {
             shared.main_thread.shared = &shared;
             shared.threads = &shared.main_thread;
             shared.handle_of_thread = &handle_in_this_module;
-            os::on_fork(nullptr, nullptr, &after_fork_in_child);
+            os::on_fork([] { known_profile.load()->lock.lock(); }, [] { known_profile.load()->lock.unlock(); },
+                        &after_fork_in_child);
         }
         if (shared.unsettled_fork) settle_fork(shared);
         ready = &shared;

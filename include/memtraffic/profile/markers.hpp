@@ -60,6 +60,7 @@ void add_named_work(double amount) noexcept;
 profile copy_profile();
 void clear_profile() noexcept;
 bool report_now(std::string_view destinations) noexcept;
+bool report_copy(const profile& data, std::string_view destinations) noexcept;
 void set_destinations(std::string_view destinations) noexcept;
 void write_exit_report() noexcept;
 

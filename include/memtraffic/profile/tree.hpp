@@ -110,7 +110,8 @@ struct region_node {
     std::uint64_t marker_nanoseconds = 0;
     bool starved = false;  ///< A window had no memory.
     window_start* start = nullptr;
-    window_sum* sums = nullptr;  ///< The first is the latest window's.
+    window_sum* sums = nullptr;          ///< The first is the latest window's.
+    window_sum* helpers_sums = nullptr;  ///< At thread scope: the share of threads that never entered its parent.
     thread_sampler* samplers = nullptr;
     void* relay_data = nullptr;
 

@@ -47,16 +47,16 @@ inline bool make_room(window_start*& start, const layout& shape) noexcept {
     return start != nullptr && start->words.resize(shape.snapshot_words);
 }
 
-/// Puts the sum for `shape` first in the node's list.
-MEMTRAFFIC_COLD inline bool choose_sum(region_node& node, const layout& shape) noexcept {
+/// Puts the sum for `shape` first in the list. False if there is no memory for it.
+inline bool choose_sum(window_sum*& sums, const layout& shape) noexcept {
+    if (MEMTRAFFIC_LIKELY(sums != nullptr && sums->shape == &shape)) return true;
     const os::errno_keeper keeper;
-    window_sum** link = &node.sums;
+    window_sum** link = &sums;
     while (*link != nullptr && (*link)->shape != &shape) link = &(*link)->next;
     window_sum* sum = *link != nullptr ? std::exchange(*link, (*link)->next) : new (std::nothrow) window_sum;
     if (sum == nullptr) return false;
     sum->shape = &shape;
-    sum->next = node.sums;
-    node.sums = sum;
+    sum->next = std::exchange(sums, sum);
     return true;
 }
 
@@ -118,8 +118,7 @@ inline void adopt_counters(profile_state& shared, region_node& node, session* co
     release(std::exchange(node.counters, counters));
     node.kind = window_kind::uncounted;
     const layout* shape = counters != nullptr ? counters->shape : nullptr;
-    const bool has_sum =
-        shape != nullptr && ((node.sums != nullptr && node.sums->shape == shape) || choose_sum(node, *shape));
+    const bool has_sum = shape != nullptr && choose_sum(node.sums, *shape);
     if (has_sum && counters->readers.empty()) return empty_window(node.sums->counts, *counters, -1);
     if (has_sum && shape->scope == scope::thread) {
         node.kind = window_kind::per_thread;
@@ -204,6 +203,12 @@ MEMTRAFFIC_NOINLINE inline void end_own_count(region_node& node, frame& own) noe
         for (std::size_t cell = 0; cell < window.shape->cells; ++cell) mark(window, cell, fault::restarted);
     }
     add_to_region(node, window);
+    if (own.before != nullptr || node.parent == nullptr) return;
+    if (choose_sum(node.helpers_sums, *node.counters->shape)) {
+        accumulate(node.helpers_sums->counts, window);
+    } else {
+        node.starved = true;
+    }
 }
 
 inline void leave_window(profile_state& shared, region_node& node, frame& own) noexcept {

@@ -30,11 +30,31 @@ struct delivery {
     bool is_final = false;  ///< Whether to keep clear of the files of other copies of the library, and they of these.
 };
 
+MEMTRAFFIC_COLD inline const report_format* format_of(std::string_view name) noexcept {
+    for (const report_format& format : report_formats) {
+        const std::size_t size = format.extension.size();
+        if (name.size() >= size && same_name(name.substr(name.size() - size), format.extension)) return &format;
+    }
+    return nullptr;
+}
+
+/// A path may hold blanks and semicolons, so they separate only after a whole destination.
+MEMTRAFFIC_COLD inline std::string_view take_destination(std::string_view& list) noexcept {
+    list = trim(list);
+    std::size_t end = 0;
+    for (; end < list.size() && list[end] != ','; ++end) {
+        if (!contains("; \t\r\n", list.substr(end, 1))) continue;
+        if (end == 0 || same_name(list.substr(0, end), "stderr") || format_of(list.substr(0, end)) != nullptr) break;
+    }
+    const std::string_view item = trim(list.substr(0, end));
+    list.remove_prefix(end < list.size() ? end + 1 : end);
+    return item;
+}
+
 /// The reason if it fails.
 MEMTRAFFIC_COLD inline std::string write_report_file(const profile& data, std::string_view name, const delivery& to) {
-    for (const report_format& format : report_formats) {
-        const std::size_t stem_size = name.size() - format.extension.size();
-        if (name.size() < format.extension.size() || !same_name(name.substr(stem_size), format.extension)) continue;
+    if (const report_format* format = format_of(name)) {
+        const std::size_t stem_size = name.size() - format->extension.size();
         std::string_view stem = name.substr(0, stem_size);
         std::string_view base = os::is_absolute(stem) ? std::string_view{} : to.directory;
         // A shell leaves `~` alone after a comma.
@@ -47,7 +67,7 @@ MEMTRAFFIC_COLD inline std::string write_report_file(const profile& data, std::s
         for (int copy = 2; to.is_final && copy < 1000 && os::is_held(path); ++copy) {
             path = concat({start, ".", copy, name.substr(stem_size)});
         }
-        const long error = os::replace_file(path, format.write(data));
+        const long error = os::replace_file(path, format->write(data));
         if (error != 0) return concat({"cannot write ", quote(path), ": ", os::error_text(error)});
         if (to.is_final) os::hold_file(path);
         return "";
@@ -62,7 +82,7 @@ MEMTRAFFIC_COLD inline bool deliver(const profile& data, const delivery& to) {
     bool named = false;
     bool to_stderr = false;
     for (std::string_view rest = to.destinations; !rest.empty();) {
-        const std::string_view item = take(rest, ",");
+        const std::string_view item = take_destination(rest);
         named = named || !item.empty();
         to_stderr = to_stderr || same_name(item, "stderr");
         if (item.empty() || same_name(item, "stderr") || same_name(item, "none")) continue;
@@ -126,11 +146,11 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void write_exit_report() noexcept {
     });
 }
 
-}  // namespace memtraffic::detail
-
-MEMTRAFFIC_COLD MEMTRAFFIC_API bool memtraffic::report(const profile& data, std::string_view destinations) noexcept {
-    return detail::reports([&] { return detail::deliver(data, {std::string{destinations}, {}, {}}); });
+MEMTRAFFIC_COLD MEMTRAFFIC_API bool report_copy(const profile& data, std::string_view destinations) noexcept {
+    return reports([&] { return deliver(data, {std::string{destinations}, {}, {}}); });
 }
+
+}  // namespace memtraffic::detail
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API std::string memtraffic::to_string(const profile& data) {
     return detail::text_report(data);

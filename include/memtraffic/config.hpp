@@ -37,6 +37,21 @@
 #define MEMTRAFFIC_MODULE_LOCAL
 #endif
 
+#if defined(_WIN32)
+#define MEMTRAFFIC_STDCALL __stdcall
+#define MEMTRAFFIC_WINAPI(result) __declspec(dllimport) result __stdcall
+// Fills in `int registers[4]` with EAX, EBX, ECX and EDX.
+#if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
+#define MEMTRAFFIC_CPUID(registers, leaf)                                                            \
+    __asm__("cpuid"                                                                                  \
+            : "=a"((registers)[0]), "=b"((registers)[1]), "=c"((registers)[2]), "=d"((registers)[3]) \
+            : "a"(leaf), "c"(0))
+#elif defined(_M_X64) || defined(_M_IX86)
+#include <intrin.h>
+#define MEMTRAFFIC_CPUID(registers, leaf) __cpuidex(registers, leaf, 0)
+#endif
+#endif
+
 // Builds a static object before the others of its module.
 #if defined(__GNUC__) && !defined(__APPLE__)
 #define MEMTRAFFIC_BUILT_FIRST __attribute__((init_priority(101)))
@@ -49,6 +64,10 @@
 #define MEMTRAFFIC_BEGIN_DEFINITIONS \
     _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wmaybe-uninitialized\"")
 #define MEMTRAFFIC_END_DEFINITIONS _Pragma("GCC diagnostic pop")
+#elif defined(_MSC_VER)
+// MSVC calls standard functions such as strerror deprecated, and with /sdl refuses them.
+#define MEMTRAFFIC_BEGIN_DEFINITIONS __pragma(warning(push)) __pragma(warning(disable : 4996))
+#define MEMTRAFFIC_END_DEFINITIONS __pragma(warning(pop))
 #else
 #define MEMTRAFFIC_BEGIN_DEFINITIONS
 #define MEMTRAFFIC_END_DEFINITIONS

@@ -100,6 +100,7 @@ enum class fault : std::uint8_t {
     not_instrumented,
     model_restarted,
     uncounted,
+    blank,
     // Found when a figure is worked out, and never stored.
     silent,
     starved,

@@ -30,6 +30,8 @@ MEMTRAFFIC_COLD inline std::string explain(fault flaw, int error) {
     case fault::model_restarted:
         return "the model lost track during the region: a counter set with another cache took over, memory ran out, or "
                "the marker changed thread";
+    case fault::blank:
+        return "its registers read as all zeros or all ones (ENXIO): the driver no longer reaches the controller";
     case fault::silent:
         return "its counters have not advanced since they opened, so they may not count here; check() tells";
     case fault::starved:

@@ -40,6 +40,12 @@ public:
         may_pass = may_pass || os::is_shortage(error) || host.trouble_may_pass();
     }
 
+    /// For a source that needs Linux: false, with the reason recorded, anywhere else.
+    bool on_linux() {
+        if (!os::has_perf) refuse(explain_wrong_system());
+        return os::has_perf;
+    }
+
     /// Opens the plan if it can. Otherwise the reason is recorded, and the source may offer another.
     MEMTRAFFIC_COLD bool offer(plan&& proposed) {
         if (!host.trouble().empty()) return refuse(""), false;

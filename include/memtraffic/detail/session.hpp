@@ -25,6 +25,7 @@ struct session {
     std::atomic<std::uint64_t> silent{0};      ///< The `term::proof` bits that no counter has earned yet.
     std::atomic<std::uint64_t> expires{0};     ///< If not 0, when a process-wide session is worth opening afresh.
     std::atomic<std::uint64_t> sample_due{0};  ///< After this time, a snapshot does the guard thread's work itself.
+    process_state* home = &state();            ///< Another copy of the library may be the one to close it.
     const layout* shape = nullptr;
     std::vector<open_reader> readers;
     std::vector<int> sockets_by_cpu;  ///< Only at socket scope.

@@ -100,13 +100,13 @@ MEMTRAFFIC_COLD inline session* try_to_assemble(source_function source, const op
 MEMTRAFFIC_COLD inline void dismantle(session& unused) noexcept {
     const os::errno_keeper keeper;
     if (unused.needs_guard) {
-        const std::lock_guard hold{state().guard_lock};
-        session** link = &state().guarded;
+        const std::lock_guard hold{unused.home->guard_lock};
+        session** link = &unused.home->guarded;
         while (*link != &unused) link = &(*link)->next;
         *link = unused.next;
     }
     for (; !unused.readers.empty(); unused.readers.pop_back()) delete unused.readers.back().counters;
-    unused.next = std::exchange(state().spare_sessions, &unused);
+    unused.next = std::exchange(unused.home->spare_sessions, &unused);
 }
 
 /// Needs the process-wide lock.
@@ -132,7 +132,7 @@ MEMTRAFFIC_API session* retain(session* counters) noexcept {
 }
 
 MEMTRAFFIC_COLD inline void lock_and_dismantle(session& unused) noexcept {
-    const std::lock_guard hold{state().lock};
+    const std::lock_guard hold{unused.home->lock};
     dismantle(unused);
 }
 

@@ -12,24 +12,10 @@
 #include "../config.hpp"
 #include "../counter_set.hpp"
 #include "../os/os.hpp"
+#include "survives.hpp"
 #include "tally.hpp"
 
 namespace memtraffic::detail {
-
-/// Runs `work`, and says whether it finished. Only running out of memory stops the library's code.
-template <class Work>
-bool survives(Work&& work) noexcept {
-#if MEMTRAFFIC_HAS_EXCEPTIONS
-    try {
-        std::forward<Work>(work)();
-    } catch (...) {
-        return false;
-    }
-#else
-    std::forward<Work>(work)();
-#endif
-    return true;
-}
 
 inline constexpr const char* out_of_memory_reason =
     "there was no memory (ENOMEM) to open the counters or hold the result";
@@ -73,8 +59,7 @@ MEMTRAFFIC_COLD MEMTRAFFIC_MODULE_LOCAL inline void pin_this_module() noexcept {
     if (!pinned.exchange(true)) os::pin_module(&pinned);
 }
 
-/// For code that can only run once `create_state` has succeeded, such as a reader's.
-inline process_state& state() noexcept { return *memtraffic_state_0_1_0.load(std::memory_order_acquire); }
+inline process_state& state() noexcept;
 
 /// False if there was no memory for it.
 MEMTRAFFIC_COLD inline bool create_state() noexcept {
@@ -105,6 +90,15 @@ MEMTRAFFIC_COLD inline bool create_state() noexcept {
         unlock();
     });
     return true;
+}
+
+/// For code that can only run once `create_state` has succeeded, such as a reader's.
+inline process_state& state() noexcept {
+#if defined(_WIN32)
+    // Each DLL has a state of its own, and may be handed a counter set or a result before it has opened anything.
+    if (memtraffic_state_0_1_0.load(std::memory_order_acquire) == nullptr) create_state();
+#endif
+    return *memtraffic_state_0_1_0.load(std::memory_order_acquire);
 }
 
 /// The process's one `T`, by a name that all copies of the library use. Needs `create_state`, and no lock.

@@ -36,13 +36,22 @@ MEMTRAFFIC_COLD inline std::string program_word() {
 
 MEMTRAFFIC_COLD inline std::string describe(const cpu_identity& cpu) {
     if (cpu.maker == vendor::arm) return "an Arm CPU";
-    if (cpu.maker == vendor::other) return "a CPU that /proc/cpuinfo does not name as Intel, AMD or Arm";
+    if (cpu.maker == vendor::other)
+        return os::has_perf ? "a CPU that /proc/cpuinfo does not name as Intel, AMD or Arm" : "an unidentified CPU";
     return concat(
         {cpu.maker == vendor::intel ? "Intel" : "AMD", " family ", hex{cpu.family}, " model ", hex{cpu.model}});
 }
 
 inline constexpr const char* virtual_machine_advice =
-    "this is a virtual machine without these counters; run on bare metal, or link the target with memtraffic::simulate";
+    os::has_perf ? "this is a virtual machine without these counters; run on bare metal, or link the target with "
+                   "memtraffic::simulate"
+                 : "this is a virtual machine without these counters; run on bare metal";
+
+MEMTRAFFIC_COLD inline std::string explain_wrong_system() {
+    return concat({os::name,
+                   " gives the library no way to read these counters (ENOSYS); every source works on Linux, and "
+                   "mchbar also on Windows with an Intel client CPU"});
+}
 
 MEMTRAFFIC_COLD inline std::string explain_wrong_cpu(machine& host, std::string_view needed) {
     return concat({"it needs ", needed, " CPU, not ", describe(host.cpu()), host.cpu().virtualised ? "; also, " : "",
@@ -52,7 +61,7 @@ MEMTRAFFIC_COLD inline std::string explain_wrong_cpu(machine& host, std::string_
 /// Why a PMU that `module` should provide is missing.
 MEMTRAFFIC_COLD inline std::string explain_missing_pmu(machine& host, std::string_view pmu_name,
                                                        std::string_view module) {
-    if (!os::has_perf) return concat({os::name, " has no perf events; ", simulation_advice});
+    if (!os::has_perf) return explain_wrong_system();
     const std::string missing = concat({"no ", pmu_name, " PMU (ENOENT): "});
     if (host.cpu().virtualised) return missing + virtual_machine_advice;
     if (host.pmu_names().empty()) {

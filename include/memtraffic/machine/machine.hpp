@@ -9,6 +9,7 @@
 
 #include "../detail/text.hpp"
 #include "../os/os.hpp"
+#include "cpuid.hpp"
 #include "hypervisor.hpp"
 
 namespace memtraffic::detail {
@@ -32,16 +33,6 @@ MEMTRAFFIC_COLD inline std::optional<std::vector<int>> parse_list(std::string_vi
     }
     return numbers;
 }
-
-enum class vendor : std::uint8_t { other, intel, amd, arm };
-
-struct cpu_identity {
-    vendor maker = vendor::other;
-    unsigned family = 0;
-    unsigned model = 0;
-    unsigned stepping = 0;
-    bool virtualised = false;
-};
 
 class machine {
 public:
@@ -91,6 +82,9 @@ public:
 
     MEMTRAFFIC_COLD const cpu_identity& cpu() {
         if (cpu_) return *cpu_;
+#if defined(_WIN32)
+        return cpu_.emplace(identify_cpu());
+#else
         // The first CPU's entry is enough; the kernel writes the rest only if it is read.
         const std::string text = read("/proc/cpuinfo", 8192).value_or("");
         const auto field = [&](const char* key) {
@@ -104,6 +98,7 @@ public:
         return cpu_.emplace(cpu_identity{
             maker, field("cpu family"), field("model"), field("stepping"),
             maker == vendor::arm ? firmware_is_virtual() : contains(field_of(text, "flags"), "hypervisor")});
+#endif
     }
 
     std::vector<int> online_cpus() { return numbers("/sys/devices/system/cpu/online"); }

@@ -13,10 +13,7 @@
 
 #include "os.hpp"
 
-#if defined(_WIN32)
-#include <direct.h>
-#include <process.h>
-#else
+#if !defined(_WIN32)
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -27,22 +24,25 @@ namespace memtraffic::detail::os {
 
 #if defined(_WIN32)
 
-inline long process_id() noexcept { return ::_getpid(); }
+inline long process_id() noexcept { return static_cast<long>(win32::GetCurrentProcessId()); }
 
 MEMTRAFFIC_COLD inline std::string working_directory() {
-    char path[4096];
-    return ::_getcwd(path, sizeof path) != nullptr ? path : "";
+    return fetch_text([](wchar_t* buffer, win32::dword size) { return win32::GetCurrentDirectoryW(size, buffer); });
 }
 
 constexpr bool is_absolute(std::string_view path) noexcept {
     return path.find_first_of("/\\") == 0 || path.find(':') == 1;
 }
 
-inline void hold_file(const std::string& path) noexcept { static_cast<void>(std::fopen(path.c_str(), "rb")); }
+/// Others may read the file, but neither replace nor delete it.
+MEMTRAFFIC_COLD inline void hold_file(const std::string& path) {
+    handle held;
+    held.open(path, win32::generic_read, win32::open_existing, win32::share_contents);
+    held.keep_open_for_good();
+}
 
-/// Windows does not rename a file that is open.
-inline bool is_held(const std::string& path) noexcept {
-    return std::rename(path.c_str(), path.c_str()) != 0 && errno == EACCES;
+MEMTRAFFIC_COLD inline bool is_held(const std::string& path) {
+    return handle{}.open(path, win32::delete_access) == win32::sharing_violation;
 }
 
 #else
@@ -87,12 +87,12 @@ MEMTRAFFIC_COLD inline std::string draft_name(const std::string& path) {
     return concat({path, ".", process_id(), "-", reinterpret_cast<std::uintptr_t>(&path) % 999'983, ".tmp"});
 }
 
-#if defined(__linux__)
+#if !defined(_WIN32)
 
 MEMTRAFFIC_COLD inline long write_all(const file& target, std::string_view text) noexcept {
     if (target.descriptor() < 0) return target.descriptor();
     while (!text.empty()) {
-        const long size = call(SYS_write, target.descriptor(), text.data(), text.size());
+        const long size = MEMTRAFFIC_POSIX_CALL(write, static_cast<int>(target.descriptor()), text.data(), text.size());
         if (size <= 0 && size != -EINTR) return size < 0 ? size : -EIO;
         if (size > 0) text.remove_prefix(static_cast<std::size_t>(size));
     }
@@ -113,10 +113,11 @@ MEMTRAFFIC_COLD inline long replace_file(std::string path, std::string_view text
     const std::string temporary = draft_name(path);
     const file draft{temporary, O_WRONLY | O_CREAT | O_EXCL, exists ? 0600 : 0666};
     if (draft.descriptor() < 0) return draft.descriptor();
-    if (exists) call(SYS_fchmod, draft.descriptor(), old.st_mode & 0777U);
+    const auto descriptor = static_cast<int>(draft.descriptor());
+    if (exists) MEMTRAFFIC_POSIX_CALL(fchmod, descriptor, static_cast<mode_t>(old.st_mode & 0777U));
     long error = write_all(draft, text);
     // Network file systems report a full disk or quota only now.
-    if (error == 0 && (error = call(SYS_fdatasync, draft.descriptor())) == -EINVAL) error = 0;
+    if (error == 0 && (error = MEMTRAFFIC_POSIX_CALL(fsync, descriptor)) == -EINVAL) error = 0;
     if (error == 0 && std::rename(temporary.c_str(), path.c_str()) != 0) error = -errno;
     if (error != 0) std::remove(temporary.c_str());
     return error;
@@ -124,24 +125,29 @@ MEMTRAFFIC_COLD inline long replace_file(std::string path, std::string_view text
 
 #else
 
+MEMTRAFFIC_COLD inline win32::dword write_all(const handle& target, std::string_view text) noexcept {
+    constexpr std::size_t most_at_once = 1U << 24U;
+    for (win32::dword size = 0; !text.empty(); text.remove_prefix(size)) {
+        size = static_cast<win32::dword>(text.substr(0, most_at_once).size());
+        if (win32::WriteFile(target.get(), text.data(), size, &size, nullptr) == 0) return win32::GetLastError();
+    }
+    return outcome(win32::FlushFileBuffers(target.get()));
+}
+
 MEMTRAFFIC_COLD inline long replace_file(const std::string& path, std::string_view text) {
+    constexpr win32::dword replace_existing = 1;
     const std::string temporary = draft_name(path);
-    std::FILE* draft = std::fopen(temporary.c_str(), "wb");
-    if (draft == nullptr) return -errno;
-    bool done = std::fwrite(text.data(), 1, text.size(), draft) == text.size();
-    done = std::fclose(draft) == 0 && done;
-#if defined(_WIN32)
-    // Here `rename` does not replace, so the old file steps aside until the new one is in place.
-    const std::string aside = temporary + ".old";
-    const bool replaces = done && std::rename(path.c_str(), aside.c_str()) == 0;
-#endif
-    done = done && std::rename(temporary.c_str(), path.c_str()) == 0;
-    const long error = done ? 0 : errno != 0 ? -errno : -EIO;
-#if defined(_WIN32)
-    if (replaces) done ? std::remove(aside.c_str()) : std::rename(aside.c_str(), path.c_str());
-#endif
-    if (!done) std::remove(temporary.c_str());
-    return error;
+    const std::wstring from = widen(temporary);
+    const std::wstring to = widen(path);
+    win32::dword error = 0;
+    {
+        handle draft;
+        if ((error = draft.open(temporary, win32::generic_write, win32::create_new)) != 0) return errno_of(error);
+        error = write_all(draft, text);
+    }
+    if (error == 0) error = outcome(win32::MoveFileExW(from.c_str(), to.c_str(), replace_existing));
+    if (error != 0) win32::DeleteFileW(from.c_str());
+    return errno_of(error);
 }
 
 #endif

@@ -20,26 +20,11 @@
 #include <string>
 #include <vector>
 
-#include "../config.hpp"
+#include "posix.hpp"
 
 namespace memtraffic::detail::os {
 
 inline constexpr const char* name = "Linux";
-
-template <class T>
-long argument(T* pointer) noexcept {
-    return reinterpret_cast<long>(pointer);
-}
-template <class T>
-long argument(T number) noexcept {
-    return static_cast<long>(number);
-}
-
-template <class... Arguments>
-long call(long number, Arguments... arguments) noexcept {
-    const long result = ::syscall(number, argument(arguments)...);
-    return MEMTRAFFIC_LIKELY(result >= 0) ? result : -errno;
-}
 
 inline std::uint64_t now() noexcept {
     timespec time{};
@@ -52,23 +37,6 @@ inline int current_cpu() noexcept { return ::sched_getcpu(); }
 inline const char* environment(const char* variable) noexcept {
     return ::getauxval(AT_SECURE) != 0 ? nullptr : std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
 }
-
-/// A descriptor, or the error from opening it.
-class file {
-public:
-    file(const std::string& path, int flags, int mode = 0) noexcept
-        : descriptor_{call(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC, mode)} {}
-    file(const file&) = delete;
-    file& operator=(const file&) = delete;
-    ~file() {
-        if (descriptor_ >= 0) call(SYS_close, descriptor_);
-    }
-
-    [[nodiscard]] long descriptor() const noexcept { return descriptor_; }
-
-private:
-    long descriptor_;
-};
 
 /// Stops early once `limit` bytes have come.
 MEMTRAFFIC_COLD inline long read_file(const std::string& path, std::string& text, std::size_t limit) {
@@ -99,18 +67,6 @@ MEMTRAFFIC_COLD inline long list_directory(const std::string& path, std::vector<
     return size;
 }
 
-MEMTRAFFIC_COLD inline long read_link(const std::string& path, std::string& target) {
-    char buffer[4096];
-    const long size = call(SYS_readlinkat, AT_FDCWD, path.c_str(), &buffer[0], sizeof buffer);
-    if (size < 0) return size;
-    target.assign(buffer, static_cast<std::size_t>(size));
-    return 0;
-}
-
-inline long on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) noexcept {
-    return -::pthread_atfork(before, in_parent, in_child);
-}
-
 MEMTRAFFIC_COLD inline long start_thread(void* (*body)(void*)) noexcept {
     sigset_t all;
     sigset_t previous;
@@ -121,12 +77,6 @@ MEMTRAFFIC_COLD inline long start_thread(void* (*body)(void*)) noexcept {
     ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
     if (error == 0) ::pthread_detach(thread);
     return -error;
-}
-
-inline void sleep_for(std::uint64_t nanoseconds) noexcept {
-    const timespec time{static_cast<time_t>(nanoseconds / 1'000'000'000),
-                        static_cast<long>(nanoseconds % 1'000'000'000)};
-    ::nanosleep(&time, nullptr);
 }
 
 // Weak, so that no program needs -ldl: one that lacks these functions cannot unload a library either.

@@ -20,6 +20,8 @@
 
 #if defined(__linux__)
 #include "linux.hpp"
+#elif defined(_WIN32)
+#include "windows.hpp"
 #else
 #include "portable.hpp"
 #endif
@@ -35,6 +37,9 @@ public:
     ~errno_keeper() { place_ = saved_; }
 
 private:
+#if defined(_WIN32)
+    last_error_keeper last_error_;
+#endif
     int& place_ = errno;
     int saved_ = place_;
 };

@@ -1,7 +1,10 @@
-// Any other system: a clock and the environment, and no sysfs.
+// macOS, the BSDs and other POSIX systems: what named regions and reports need. They have no counters to read.
 #pragma once
 
-#if !defined(__linux__)
+#if !defined(__linux__) && !defined(_WIN32)
+
+#include <dlfcn.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
@@ -10,9 +13,23 @@
 #include <string>
 #include <vector>
 
+#include "posix.hpp"
+
 namespace memtraffic::detail::os {
 
+#if defined(__APPLE__)
+inline constexpr const char* name = "macOS";
+#elif defined(__DragonFly__)
+inline constexpr const char* name = "DragonFly BSD";
+#elif defined(__FreeBSD__)
+inline constexpr const char* name = "FreeBSD";
+#elif defined(__NetBSD__)
+inline constexpr const char* name = "NetBSD";
+#elif defined(__OpenBSD__)
+inline constexpr const char* name = "OpenBSD";
+#else
 inline constexpr const char* name = "this operating system";
+#endif
 
 inline std::uint64_t now() noexcept {
     const auto time = std::chrono::steady_clock::now().time_since_epoch();
@@ -20,14 +37,24 @@ inline std::uint64_t now() noexcept {
 }
 
 inline int current_cpu() noexcept { return -1; }
-inline const char* environment(const char* variable) noexcept { return std::getenv(variable); }
+
+inline const char* environment(const char* variable) noexcept {
+    return ::getuid() != ::geteuid() || ::getgid() != ::getegid() ? nullptr : std::getenv(variable);
+}
+
+// These serve sysfs and /proc, which mean nothing here even where they are emulated.
 inline long read_file(const std::string&, std::string&, std::size_t) { return -ENOENT; }
 inline long list_directory(const std::string&, std::vector<std::string>&) { return -ENOENT; }
-inline long read_link(const std::string&, std::string&) { return -ENOENT; }
-inline long on_fork(void (*)(), void (*)(), void (*)()) noexcept { return 0; }
+
 inline long start_thread(void* (*)(void*)) noexcept { return -ENOSYS; }
-inline void sleep_for(std::uint64_t) noexcept {}
-inline void pin_module(const void*) noexcept {}
+
+/// The reference is never given back.
+inline void pin_module([[maybe_unused]] const void* address) noexcept {
+#if defined(RTLD_NOLOAD)
+    Dl_info module{};
+    if (::dladdr(address, &module) != 0 && ::dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD) == nullptr) ::dlerror();
+#endif
+}
 
 }  // namespace memtraffic::detail::os
 

@@ -37,6 +37,7 @@ public:
             std::uint64_t raw[2];
             const long error = load(unit, raw);
             if (error == 0) {
+                unit.has_counted = (raw[0] | raw[1]) != 0;
                 unit.counts.start(raw, unit.bits, counters[0].config[2]);
                 ++size_;
             } else if (error == nothing_answers) {
@@ -69,6 +70,7 @@ private:
         std::uint64_t offsets[2] = {};
         unsigned bits = 0;
         std::uint64_t ones = 0;
+        bool has_counted = false;  ///< Before it opened. One without memory stays at 0.
         wrap_guard<2> counts;
     };
 
@@ -78,7 +80,8 @@ private:
 
         std::uint64_t operator()(std::uint64_t* raw) const noexcept {
             const long error = owner.load(unit, raw);
-            return MEMTRAFFIC_LIKELY(error == 0) ? 0 : faulty(fault::read_failed, error);
+            if (MEMTRAFFIC_LIKELY(error == 0)) return 0;
+            return faulty(error == nothing_answers ? fault::blank : fault::read_failed, error);
         }
     };
 
@@ -86,10 +89,22 @@ private:
         controllers_[1].counts.read(words, loader{*this, controllers_[1]});
     }
 
-    long load(const controller& unit, std::uint64_t* raw) noexcept {
+    long load_both(const controller& unit, std::uint64_t* raw) noexcept {
         if (const long error = registers_.load(unit.offsets[0], unit.bits, raw[0]); error != 0) return error;
-        if (const long error = registers_.load(unit.offsets[1], unit.bits, raw[1]); error != 0) return error;
-        return (raw[0] & raw[1]) == unit.ones ? nothing_answers : 0;
+        return registers_.load(unit.offsets[1], unit.bits, raw[1]);
+    }
+
+    long load(const controller& unit, std::uint64_t* raw) noexcept {
+        if (const long error = load_both(unit, raw); error != 0) return error;
+        const bool plain = raw[0] - 1 < unit.ones - 1 && raw[1] - 1 < unit.ones - 1;
+        return MEMTRAFFIC_LIKELY(plain) ? 0 : look_again(unit, raw);
+    }
+
+    // One value of all zeros or ones may be a true count, or the hardware went or came between the two loads.
+    MEMTRAFFIC_COLD long look_again(const controller& unit, std::uint64_t* raw) noexcept {
+        if (const long error = load_both(unit, raw); error != 0) return error;
+        const bool blank = (raw[0] & raw[1]) == unit.ones || ((raw[0] | raw[1]) == 0 && unit.has_counted);
+        return blank ? nothing_answers : 0;
     }
 
     MEMTRAFFIC_COLD static void drop_controller(plan& wanted, std::size_t position) {

@@ -115,6 +115,7 @@ MEMTRAFFIC_COLD inline void offer_amd_fabric(selection& out, const amd_model& mo
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::amd::select(detail::selection& out) {
     out.begin("amd");
+    if (!out.on_linux()) return;
     const detail::cpu_identity& cpu = out.host.cpu();
     if (const detail::amd_model* model = detail::find_amd_model(cpu)) {
         if (model->zen < 4 || !detail::offer_amd_controllers(out, *model)) detail::offer_amd_fabric(out, *model);

@@ -55,6 +55,7 @@ MEMTRAFFIC_COLD inline void add_arm_core(machine& host, core_estimate& estimate,
 
 MEMTRAFFIC_COLD inline void select_arm_core(selection& out, bool memory_only) {
     out.begin("arm_core");
+    if (!out.on_linux()) return;
     if (out.host.cpu().maker != vendor::arm) return out.refuse(explain_wrong_cpu(out.host, "an Arm"));
     core_estimate estimate{out, memory_only};
     bool any = false;

@@ -106,6 +106,7 @@ MEMTRAFFIC_COLD inline std::string explain_missing_arm_pmu(machine& host) {
 
 MEMTRAFFIC_COLD inline void select_arm_system(selection& out, bool memory_only) {
     out.begin("arm_system");
+    if (!out.on_linux()) return;
     if (out.host.cpu().maker != vendor::arm) return out.refuse(explain_wrong_cpu(out.host, "an Arm"));
     bool tried = false;
     for (const arm_system_row& row : arm_rows::all) {

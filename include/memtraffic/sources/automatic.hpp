@@ -80,6 +80,7 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void select_automatic(selection& out, bool built_
     if (!names.empty() && names != "automatic" && names != "auto") return select_by_name(out, names);
     if (!out.wanted.custom.empty()) return custom::select(out);
     if (built_for_simulation) return simulated::select(out);
+    if (!os::has_perf) return mchbar::select(out);
     if (out.wanted.scope && !wants_every_cpu(out.wanted)) return select_core_estimate(out);
     const std::size_t before = out.parts.size();
     select_controllers(out);

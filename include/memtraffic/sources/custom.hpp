@@ -36,6 +36,7 @@ MEMTRAFFIC_COLD inline std::string add_custom_item(selection& out, const std::st
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::custom::select(detail::selection& out) {
     out.begin("custom");
+    if (!out.on_linux()) return;
     std::vector<detail::named_counter> counters;
     std::string_view rest = out.wanted.custom;
     for (std::string item; !(item = detail::take_item(rest)).empty();) {

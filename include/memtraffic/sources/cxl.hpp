@@ -180,5 +180,6 @@ MEMTRAFFIC_COLD inline void add_cxl_if_online(selection& out) {
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::cxl::select(detail::selection& out) {
     out.begin("cxl", tier::cxl);
+    if (!out.on_linux()) return;
     if (!detail::select_cxl_ports(out)) detail::offer_cxl_through_perf(out);
 }

@@ -139,6 +139,7 @@ MEMTRAFFIC_COLD inline void select_unknown_server(selection& out) {
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::imc::select(detail::selection& out) {
     out.begin("imc");
+    if (!out.on_linux()) return;
     const detail::cpu_identity& cpu = out.host.cpu();
     if (const detail::server_model* model = detail::find_server_model(cpu)) {
         detail::select_known_server(out, *model);

@@ -6,6 +6,7 @@
 #include "intel_client_table.hpp"
 #include "intel_server_table.hpp"
 #include "mchbar_registers.hpp"
+#include "mchbar_windows.hpp"
 
 namespace memtraffic::detail {
 
@@ -78,6 +79,10 @@ MEMTRAFFIC_COLD inline void select_unknown_client(selection& out) {
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::mchbar::select(detail::selection& out) {
     out.begin("mchbar");
+#if defined(_WIN32)
+    detail::select_windows_drivers(out);
+#else
+    if (!out.on_linux()) return;
     const detail::cpu_identity& cpu = out.host.cpu();
     if (const detail::client_model* model = detail::find_client_model(cpu)) {
         if (out.wanted.access == access_mode::direct) return detail::select_mapped_mchbar(out, *model);
@@ -87,4 +92,5 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::mchbar::select(detail::selection
     } else {
         out.refuse(detail::explain_wrong_cpu(out.host, "an Intel client"));
     }
+#endif
 }

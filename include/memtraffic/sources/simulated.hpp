@@ -56,7 +56,7 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::simulated::select(detail::select
         return out.refuse(MEMTRAFFIC_HAS_MODEL
                               ? "this program is not instrumented; link the CMake target memtraffic::simulate, in a "
                                 "build without the address, thread or memory sanitizer"
-                              : "it needs Linux, and GCC or Clang");
+                              : concat({"it needs GCC or Clang on Linux, and this is ", os::name}));
     }
     const simulation::geometry shape = geometry_of(out.wanted.cache);
     if (!shape.valid()) {

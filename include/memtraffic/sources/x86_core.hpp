@@ -80,6 +80,7 @@ MEMTRAFFIC_COLD inline void select_amd_cores(selection& out, bool memory_only, c
 
 MEMTRAFFIC_COLD inline void select_x86_core(selection& out, bool memory_only) {
     out.begin("x86_core");
+    if (!out.on_linux()) return;
     const vendor maker = out.host.cpu().maker;
     if (maker != vendor::intel && maker != vendor::amd)
         return out.refuse(explain_wrong_cpu(out.host, "an Intel or AMD"));

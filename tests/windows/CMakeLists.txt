@@ -1,0 +1,22 @@
+if(NOT MINGW)
+    return()
+endif()
+enable_language(C)
+
+find_path(MEMTRAFFIC_DDK_DIR ntifs.h PATH_SUFFIXES ddk include/ddk REQUIRED)
+add_library(test_drivers MODULE drivers.c)
+target_include_directories(test_drivers SYSTEM PRIVATE "${MEMTRAFFIC_DDK_DIR}")
+target_link_options(test_drivers PRIVATE -nostdlib "LINKER:--subsystem,native,--entry,DriverEntry,--exclude-all-symbols")
+target_link_libraries(test_drivers PRIVATE ntoskrnl)
+# Where toolchains/in-wine looks for it.
+set_target_properties(test_drivers PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/wine" OUTPUT_NAME drivers PREFIX "" SUFFIX .sys)
+
+# Every program sees the real CPU and firmware, except while it has a `fake_pc`.
+target_sources(memtraffic_tested PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/fake_pc.cpp")
+set_source_files_properties("${PROJECT_SOURCE_DIR}/src/memtraffic.cpp" TARGET_DIRECTORY memtraffic_tested
+    PROPERTIES COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/fake_cpu.hpp")
+target_link_options(memtraffic_tested INTERFACE "LINKER:--wrap=__imp_CreateFileW,--wrap=__imp_GetSystemFirmwareTable")
+
+memtraffic_test(windows SOURCES mchbar.cpp)
+add_dependencies(windows test_drivers)

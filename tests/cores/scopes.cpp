@@ -266,7 +266,8 @@ struct scripted {
     static constexpr std::uint32_t last_index = 32;
     static constexpr bool trusts_idle_page = true;
     static inline std::function<std::uint64_t(std::uint32_t)> counter;
-    static std::uint64_t cycles() { return 0x500000010; }
+    static inline std::uint64_t clock = 0;
+    static std::uint64_t cycles() { return clock; }
 };
 
 }  // namespace
@@ -276,9 +277,10 @@ TEST_CASE("a counter's page: sign extension, rewrites, times, and events that ar
     static_assert(offsetof(counter_page, width) == offsetof(perf_event_mmap_page, pmc_width));
     static_assert(offsetof(counter_page, time_mask) == offsetof(perf_event_mmap_page, time_mask));
     mt::detail::task_reading found;
-    std::uint32_t version = 0;
-    const auto read = [&] { return mt::detail::read_page<scripted>(page, found, version); };
+    mt::detail::page_memo memo;
+    const auto read = [&] { return mt::detail::read_page<scripted>(page, found, memo); };
     page = {};
+    scripted::clock = 0x500000010;
     page.index = 3;
     CHECK(read() == page_state::unreadable);
 
@@ -301,6 +303,19 @@ TEST_CASE("a counter's page: sign extension, rewrites, times, and events that ar
     CHECK(found.count == 5005);
     CHECK(found.enabled == 322);
     CHECK(found.running == 222);
+
+    std::uint64_t since = 0;
+    const auto read_again = [&] { return mt::detail::read_again<scripted>(page, memo, found.count, since); };
+    scripted::counter = [](std::uint32_t number) { return 10 * number; };
+    scripted::clock += 100;
+    CHECK((read_again() && found.count == 5050 && since == 200));
+    scripted::clock += std::uint64_t{1} << 32U;
+    CHECK_FALSE(read_again());
+    CHECK(read() == page_state::live);
+    scripted::counter = [](std::uint32_t) { return page.lock += 2; };
+    CHECK_FALSE(read_again());
+    scripted::counter = nullptr;
+    CHECK_FALSE(read_again());
 
     page.index = 0;
     CHECK(read() == page_state::idle);

@@ -35,11 +35,27 @@ inline std::uint64_t page_age(const volatile os::counter_page& page, std::uint64
     return page.time_offset + (cycles >> shift) * multiplier + (remainder * multiplier >> shift);
 }
 
-/// Only for the thread that the event counts. `version` changes whenever the kernel rewrites the page.
+/// What one reading of a page leaves for the next. Until the kernel rewrites the page, the event stays on its counter.
+struct page_memo {
+    std::uint32_t version = 0;
+    std::uint32_t number = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t cycles = 0;
+    std::uint64_t multiplier = 0;
+    unsigned unused_bits = 0;
+    unsigned shift = 0;
+
+    /// The kernel starts a counter below zero, so that it overflows in time to be extended.
+    [[nodiscard]] std::uint64_t count(std::uint64_t raw) const noexcept {
+        return offset + static_cast<std::uint64_t>(static_cast<std::int64_t>(raw << unused_bits) >> unused_bits);
+    }
+};
+
+/// Only for the thread that the event counts.
 template <class Instructions = os::counter_instructions>
-page_state read_page(const volatile os::counter_page& page, task_reading& out, std::uint32_t& version) noexcept {
+page_state read_page(const volatile os::counter_page& page, task_reading& out, page_memo& memo) noexcept {
     for (;;) {
-        version = page.lock;
+        memo.version = page.lock;
         std::atomic_signal_fence(std::memory_order_seq_cst);
         const std::uint64_t capabilities = page.capabilities;
         const std::uint32_t index = page.index;
@@ -50,20 +66,35 @@ page_state read_page(const volatile os::counter_page& page, task_reading& out, s
         out = {page.offset, page.time_enabled, page.time_running};
         page_state found = page_state::idle;
         if (index != 0) {
-            // The kernel starts a counter below zero, so that it overflows in time to be extended.
-            const std::uint64_t sign = std::uint64_t{1} << ((page.width - 1U) & 63U);
-            out.count += ((Instructions::counter(index - 1) & (2 * sign - 1)) ^ sign) - sign;
+            memo.number = index - 1;
+            memo.offset = out.count;
+            memo.unused_bits = (64U - page.width) & 63U;
+            out.count = memo.count(Instructions::counter(memo.number));
             found = page_state::untimed;
             if ((capabilities & os::counter_page::has_time) != 0) {
-                const std::uint64_t age = page_age(page, capabilities, Instructions::cycles());
+                memo.cycles = Instructions::cycles();
+                memo.multiplier = page.time_multiplier;
+                memo.shift = page.time_shift & 63U;
+                const std::uint64_t age = page_age(page, capabilities, memo.cycles);
                 out.enabled += age;
                 out.running += age;
                 found = page_state::live;
             }
         }
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        if (MEMTRAFFIC_LIKELY(page.lock == version)) return found;
+        if (MEMTRAFFIC_LIKELY(page.lock == memo.version)) return found;
     }
+}
+
+/// The count, and the nanoseconds since a `live` reading. False if the page has changed, or that was too long ago.
+template <class Instructions = os::counter_instructions>
+bool read_again(const volatile os::counter_page& page, const page_memo& memo, std::uint64_t& count,
+                std::uint64_t& since) noexcept {
+    if (MEMTRAFFIC_UNLIKELY(page.lock != memo.version)) return false;
+    count = memo.count(Instructions::counter(memo.number));
+    const std::uint64_t cycles = Instructions::cycles() - memo.cycles;
+    since = cycles * memo.multiplier >> memo.shift;
+    return page.lock == memo.version && cycles >> 32U == 0;
 }
 
 }  // namespace memtraffic::detail

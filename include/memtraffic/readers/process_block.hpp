@@ -29,7 +29,7 @@ public:
         return -EAGAIN;
     }
 
-    void read(std::uint64_t* words) noexcept override {
+    void read(std::uint64_t* words) noexcept {
         if (MEMTRAFFIC_UNLIKELY(given_up_.load(std::memory_order_relaxed))) {
             return write_fault(words, (status_ & 0xffU) != 0 ? status_ : faulty(fault::descriptor_lost));
         }

@@ -10,7 +10,7 @@
 
 namespace memtraffic::detail {
 
-class task_reader final : public reader {
+class task_reader : public reader {
 public:
     task_reader() = default;
     MEMTRAFFIC_COLD ~task_reader() override {
@@ -19,12 +19,12 @@ public:
 
     MEMTRAFFIC_COLD bool open(plan& wanted, selection& context) override {
         auto& registry = process_wide<task_registry>("task events");
+        registry_ = &registry;
         members_.reserve(wanted.blocks.size());
         for (const block& unit : wanted.blocks) {
             task_block* events = task_block::share(wanted, unit, registry);
             const bool is_new = events == nullptr;
-            if (is_new && wanted.scope == scope::thread) events = new thread_block{wanted, unit, registry};
-            if (is_new && wanted.scope != scope::thread) events = new process_block{wanted, unit, registry};
+            if (is_new) events = create_block(wanted, unit, registry);
             members_.push_back({events, value_words + unit.size});
             if (is_new && !open_block(*events, unit, context)) return false;
             if (!events->user_only) continue;
@@ -35,16 +35,20 @@ public:
         return true;
     }
 
-    void read(std::uint64_t* words, int /*socket*/) noexcept override {
-        for (const member& each : members_) {
-            each.events->read(words);
-            words += each.words;
-        }
-    }
-
     MEMTRAFFIC_COLD void after_fork() noexcept override {
         for (const member& each : members_) each.events->after_fork();
     }
+
+protected:
+    struct member {
+        task_block* events;
+        std::size_t words;
+    };
+
+    virtual task_block* create_block(const plan& wanted, const block& unit, task_registry& registry) = 0;
+
+    std::vector<member> members_;
+    const task_registry* registry_ = nullptr;
 
 private:
     static constexpr bool is_denial(long error) noexcept { return error == -EACCES || error == -EPERM; }
@@ -67,13 +71,33 @@ private:
         context.refuse(concat({unit.name, ": ", why}), last);
         return false;
     }
+};
 
-    struct member {
-        task_block* events;
-        std::size_t words;
-    };
+class process_reader final : public task_reader {
+    task_block* create_block(const plan& wanted, const block& unit, task_registry& registry) override {
+        return new process_block{wanted, unit, registry};
+    }
 
-    std::vector<member> members_;
+    void read(std::uint64_t* words, int /*socket*/) noexcept override {
+        for (const member& each : members_) {
+            static_cast<process_block*>(each.events)->read(words);
+            words += each.words;
+        }
+    }
+};
+
+class thread_reader final : public task_reader {
+    task_block* create_block(const plan& wanted, const block& unit, task_registry& registry) override {
+        return new thread_block{wanted, unit, registry};
+    }
+
+    void read(std::uint64_t* words, int /*socket*/) noexcept override {
+        const auto* own = static_cast<const thread_events*>(registry_->key.get());
+        for (const member& each : members_) {
+            static_cast<thread_block*>(each.events)->read(own, words);
+            words += each.words;
+        }
+    }
 };
 
 }  // namespace memtraffic::detail

@@ -106,7 +106,6 @@ public:
 
     /// Leaves nothing open if it fails. Sets `why` where the errno alone would mislead.
     virtual long open(std::string& why) = 0;
-    virtual void read(std::uint64_t* words) noexcept = 0;
 
     /// The descriptors that a child inherits count its parent.
     MEMTRAFFIC_COLD void after_fork() noexcept {

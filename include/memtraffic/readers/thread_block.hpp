@@ -23,6 +23,11 @@ struct thread_events {
     std::atomic<const task_block*> block{nullptr};
     std::uint64_t status = 0;
     std::uint64_t missed = 0;
+    // The page of the member that was live at the last full reading, if one was, and the words of that reading.
+    const volatile os::counter_page* live_page = nullptr;
+    std::size_t live_word = 0;
+    page_memo memo;
+    std::uint64_t last_words[value_words + most_core_types] = {};
     std::uint32_t forks = 0;
     member members[most_core_types];
     task_registry* registry = nullptr;
@@ -37,6 +42,7 @@ struct thread_events {
             each.close(*registry);
             each = {};
         }
+        live_page = nullptr;
         block.store(nullptr, std::memory_order_release);
     }
 
@@ -65,14 +71,35 @@ public:
         return error;
     }
 
-    void read(std::uint64_t* words) noexcept override {
-        thread_events* own = find(this);
-        if (MEMTRAFFIC_UNLIKELY(own == nullptr) && (own = join(words)) == nullptr) return;
-        words[status_word] = own->status;
-        if (MEMTRAFFIC_UNLIKELY(!read_pages(*own, words))) read_descriptors(*own, words);
+    /// Most snapshots: the thread has not been switched out since its last, so only one counter and the time have
+    /// moved.
+    void read(const thread_events* own, std::uint64_t* words) noexcept {
+        while (own != nullptr && own->block.load(std::memory_order_relaxed) != this) own = own->next_of_thread;
+        std::uint64_t count = 0;
+        std::uint64_t since = 0;
+        if (MEMTRAFFIC_UNLIKELY(own == nullptr || own->live_page == nullptr ||
+                                !read_again(*own->live_page, own->memo, count, since))) {
+            return read_fully(words);
+        }
+        words[status_word] = own->last_words[status_word];
+        words[enabled_word] = own->last_words[enabled_word] + since;
+        words[running_word] = own->last_words[running_word] + since;
+        if (MEMTRAFFIC_UNLIKELY(size_ > 1)) {
+            for (std::size_t i = value_words; i < value_words + size_; ++i) words[i] = own->last_words[i];
+        }
+        words[own->live_word] = count;
     }
 
 private:
+    MEMTRAFFIC_NOINLINE void read_fully(std::uint64_t* words) noexcept {
+        thread_events* own = find(this);
+        if (MEMTRAFFIC_UNLIKELY(own == nullptr) && (own = join(words)) == nullptr) return;
+        words[status_word] = own->status;
+        own->live_page = nullptr;
+        if (!read_pages(*own, words)) return own->live_page = nullptr, read_descriptors(*own, words);
+        for (std::size_t i = 0; i < value_words + size_; ++i) own->last_words[i] = words[i];
+    }
+
     [[nodiscard]] thread_events* find(const task_block* wanted) const noexcept {
         auto* own = static_cast<thread_events*>(registry_.key.get());
         while (own != nullptr && own->block.load(std::memory_order_acquire) != wanted) own = own->next_of_thread;
@@ -87,10 +114,11 @@ private:
             thread_events::member& each = own.members[i];
             if (each.page == nullptr) return false;
             task_reading one;
-            std::uint32_t version = 0;
-            const page_state found = read_page(*each.page, one, version);
+            page_memo memo;
+            const page_state found = read_page(*each.page, one, memo);
             if (found == page_state::unreadable) return false;
-            if (found == page_state::untimed && !add_times(own, each, one, version)) return false;
+            if (found == page_state::untimed && !add_times(own, each, one, memo.version)) return false;
+            if (found == page_state::live) own.live_page = each.page, own.live_word = value_words + i, own.memo = memo;
             if (found != page_state::idle && !std::exchange(any_runs, true)) enabled = one.enabled;
             words[value_words + i] = one.count;
             running += one.running;

@@ -42,8 +42,8 @@ MEMTRAFFIC_COLD inline std::size_t add_task_counter(machine& host, plan& propose
 /// nothing, since its running time is needed to tell a stay on that core type from multiplexing.
 MEMTRAFFIC_COLD inline plan plan_task_counters(selection& out, std::vector<named_counter> counters, quality grade) {
     plan proposed;
-    proposed.create = &create_reader<task_reader>;
     proposed.scope = out.wanted.scope == scope::thread ? scope::thread : scope::process;
+    proposed.create = proposed.scope == scope::thread ? &create_reader<thread_reader> : &create_reader<process_reader>;
     const std::vector<pmu> cores = core_pmus(out.host);
     if (cores.size() > most_core_types) out.host.complain("the core PMUs", "there are more than 8 core types");
     std::size_t channels[4] = {};  // Counted from 1.

@@ -171,8 +171,10 @@ TEST_CASE("Alder Lake takes bytes and commands from one kind of PMU") {
     host.add("uncore_imc", 2, {"", "0", {{"event", "config:0-7"}}, {}, 5});
     host.add("uncore_imc_free_running", 2, {"", "0"});
     const mt::counter_set<mt::mchbar> counters{with_commands()};
-    CHECK(open_configs(host, "uncore_imc_1") == configs{0x22, 0x23, 0x26, 0x27});
+    CHECK(open_configs(host, "uncore_imc_1") == configs{0x22, 0x23, 0x26, 0x27, 0x28});
     CHECK(open_configs(host, "uncore_imc_free_running_0").empty());
+    host.intel(0xaa);
+    CHECK_THAT(mt::counter_set<mt::mchbar>{with_commands()}.why(), mentions("only those on a page miss"));
 }
 
 TEST_CASE("Ice Lake-SP has eight channels, in numerical order, and falls back to its free-running counters") {

@@ -20,6 +20,8 @@ struct controller_event {
 /// The terms of `event::activate`, `precharge` and `refresh`; null where the hardware has none.
 struct command_events {
     const char* terms[3] = {};
+    const char* idle_precharges = nullptr;  ///< Added to the precharges, where their event leaves these out.
+    bool lacks_idle_precharges = false;     ///< It leaves them out, and no event is published for them.
 };
 
 struct controller_family {
@@ -41,7 +43,7 @@ struct controller_family {
     }
 };
 
-/// One counter of its own per DRAM command and channel, so that a command that does not fit costs nothing else.
+/// One group of its own per DRAM command and channel, so that a command that does not fit costs nothing else.
 MEMTRAFFIC_COLD inline void add_commands(selection& out, plan& proposed, const controller_family& family,
                                          std::size_t first_block, std::size_t end_block) {
     for (const event command : {event::activate, event::precharge, event::refresh}) {
@@ -50,8 +52,14 @@ MEMTRAFFIC_COLD inline void add_commands(selection& out, plan& proposed, const c
         if (!what || terms == nullptr) continue;
         std::string why;
         const auto encoded = encode(out.host, family.units[0], terms, why);
-        if (!encoded) proposed.add_note(concat({out.source(), ": ", to_string(command), ": ", why}));
-        for (std::size_t i = first_block; encoded && i < end_block; ++i) {
+        const char* more_terms = command == event::precharge ? family.commands.idle_precharges : nullptr;
+        const auto more = more_terms != nullptr ? encode(out.host, family.units[0], more_terms, why) : std::nullopt;
+        const bool countable = why.empty();
+        const bool partial = countable && command == event::precharge && family.commands.lacks_idle_precharges;
+        if (partial) why = "this CPU counts only those on a page miss, so the figure is a lower bound";
+        if (!why.empty()) proposed.add_note(concat({out.source(), ": ", to_string(command), ": ", why}));
+        const quality grade = partial ? quality::estimated : family.grade;
+        for (std::size_t i = first_block; countable && i < end_block; ++i) {
             const block bytes = proposed.blocks[i];
             std::size_t channel = 0;
             for (const term& each : proposed.terms) channel = each.counter == bytes.first ? each.channel : channel;
@@ -60,7 +68,8 @@ MEMTRAFFIC_COLD inline void add_commands(selection& out, plan& proposed, const c
             own.cpu = bytes.cpu;
             own.torn_width = bytes.torn_width;
             own.optional = true;
-            proposed.add_term(channel, *what, proposed.add_counter(*encoded), 1, family.grade);
+            proposed.add_term(channel, *what, proposed.add_counter(*encoded), 1, grade);
+            if (more) proposed.add_term(channel, *what, proposed.add_counter(*more), 1, grade);
         }
     }
 }

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "../machine/machine.hpp"
+#include "controllers.hpp"
 
 namespace memtraffic::detail {
 
@@ -21,6 +21,9 @@ inline constexpr mchbar_layout narrow{0x5050, 0x5054, 32, 1};
 inline constexpr mchbar_layout tiger_lake_u{0x5058, 0x50a0, 64, 2};
 inline constexpr mchbar_layout wide{0xd858, 0xd8a0, 64, 2};
 inline constexpr mchbar_layout wide_single{0xd858, 0xd8a0, 64, 1};
+
+inline constexpr command_events alder_lake_commands{{"event=0x26", "event=0x27", nullptr}, "event=0x28"};
+inline constexpr command_events meteor_lake_commands{{"event=0x26", "event=0x27", nullptr}, nullptr, true};
 
 enum trait : unsigned {
     plain = 0,

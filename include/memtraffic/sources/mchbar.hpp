@@ -29,7 +29,7 @@ MEMTRAFFIC_COLD inline bool offer_client_programmable(selection& out, const clie
     controller_family family = client_family(out.host, model, "uncore_imc");
     family.add_events(short_bursts ? data : cas);
     family.ceiling *= 2;
-    if (has_commands) family.commands = {{"event=0x26", "event=0x27", nullptr}};
+    if (has_commands) family.commands = short_bursts ? client::meteor_lake_commands : client::alder_lake_commands;
     return offer_controllers(out, family);
 }
 

@@ -236,13 +236,15 @@ long kernel::read_event(std::size_t position, void* buffer, std::size_t size) {
     std::array<std::uint64_t, 64> reply{own.count, head.time_enabled, head.time_running, position + 1};
     std::size_t words = 4;
     if ((own.attributes.read_format & PERF_FORMAT_GROUP) != 0) {
-        words = 3;
+        const std::size_t header = (own.attributes.read_format & PERF_FORMAT_TOTAL_TIME_ENABLED) != 0 ? 3 : 2;
+        reply[header - 1] = head.time_running;
+        words = header;
         for (std::size_t i = own.leader; i < events_.size(); ++i) {
             if (events_[i].leader != own.leader || events_[i].descriptors == 0) continue;
             reply[words++] = events_[i].count;
             reply[words++] = i + 1;
         }
-        reply[0] = (words - 3) / 2;
+        reply[0] = (words - header) / 2;
     }
     if (size < words * 8) return -ENOSPC;
     std::memcpy(buffer, reply.data(), words * 8);

@@ -132,11 +132,13 @@ MEMTRAFFIC_ALWAYS_INLINE void measure_window(tally& window, session& counters, c
     // Gathers just enough to tell that no block needs a closer look.
     std::uint64_t bits = 0;
     std::uint64_t statuses = 0;
+    std::uint64_t changes = 0;
     std::uint64_t shortest_run = ~std::uint64_t{0} >> 1U;
     for (const block& unit : shape.chains.of(socket)) {
         const std::uint64_t* start = start_words + unit.word;
         const std::uint64_t* end = end_words + unit.word;
-        statuses |= MEMTRAFFIC_LIKELY(start[status_word] == end[status_word]) ? end[status_word] : 0xff;
+        statuses |= end[status_word];
+        changes |= start[status_word] ^ end[status_word];
         const std::uint64_t ran = end[running_word] - start[running_word];
         if (ran < shortest_run) shortest_run = ran;
         // One of the snapshots has no times.
@@ -147,7 +149,7 @@ MEMTRAFFIC_ALWAYS_INLINE void measure_window(tally& window, session& counters, c
     const std::uint64_t wall = shape.follows_wall_time && shape.scope <= scope::socket
                                    ? end_words[boundary_word] - start_words[settled_word]
                                    : 0;
-    const bool suspect = (statuses & 0xffU) != 0 || bits > shape.lowest_ceiling;
+    const bool suspect = ((statuses & 0xffU) | changes) != 0 || bits > shape.lowest_ceiling;
     if (MEMTRAFFIC_UNLIKELY(suspect || fell_short(shortest_run, wall))) {
         judge_blocks(window, counters, start_words, end_words, socket, wall, suspect);
     }

@@ -27,6 +27,9 @@ long bpf(int command, Attributes& attributes) noexcept {
     return call(SYS_bpf, command, &attributes, sizeof attributes);
 }
 
+/// Nanoseconds on the calendar's clock, to the last tick: half the cost of `now`, and it too runs on through suspend.
+inline std::uint64_t rough_time() noexcept { return read_clock(CLOCK_REALTIME_COARSE); }
+
 /// Null on failure.
 inline const std::uint64_t* bpf_map_words(int map, std::size_t bytes) noexcept {
     void* words = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, map, 0);
@@ -42,6 +45,7 @@ template <class Attributes>
 long bpf(int, Attributes&) noexcept {
     return -ENOSYS;
 }
+inline std::uint64_t rough_time() noexcept { return now(); }
 inline const std::uint64_t* bpf_map_words(int, std::size_t) noexcept { return nullptr; }
 inline void bpf_unmap_words(const std::uint64_t*, std::size_t) noexcept {}
 

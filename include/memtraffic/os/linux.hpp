@@ -26,11 +26,13 @@ namespace memtraffic::detail::os {
 
 inline constexpr const char* name = "Linux";
 
-inline std::uint64_t now() noexcept {
+inline std::uint64_t read_clock(clockid_t clock) noexcept {
     timespec time{};
-    ::clock_gettime(CLOCK_BOOTTIME, &time);
+    ::clock_gettime(clock, &time);
     return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<std::uint64_t>(time.tv_nsec);
 }
+
+inline std::uint64_t now() noexcept { return read_clock(CLOCK_BOOTTIME); }
 
 inline int current_cpu() noexcept { return ::sched_getcpu(); }
 

@@ -30,7 +30,7 @@ struct perf_request {
 
 inline constexpr bool has_perf = true;
 
-/// Reads give both times and the ids.
+/// Reads give the ids and both times, but of a pinned group only the running time.
 MEMTRAFFIC_COLD inline long perf_open(const perf_request& request) noexcept {
     // struct perf_event_attr up to PERF_ATTR_SIZE_VER1. The system's own header may predate inherit_thread.
     struct {
@@ -41,7 +41,8 @@ MEMTRAFFIC_COLD inline long perf_open(const perf_request& request) noexcept {
         std::uint32_t wakeup_events, bp_type;
         std::uint64_t config1, config2;
     } attributes{};
-    constexpr std::uint64_t both_times_and_id = 1 | 2 | 4;
+    constexpr std::uint64_t enabled_time = 1;
+    constexpr std::uint64_t running_time_and_id = 2 | 4;
     constexpr std::uint64_t whole_group = 8;
     constexpr unsigned long close_on_exec = 8;
     attributes.type = request.type;
@@ -49,7 +50,8 @@ MEMTRAFFIC_COLD inline long perf_open(const perf_request& request) noexcept {
     attributes.config = request.config[0];
     attributes.config1 = request.config[1];
     attributes.config2 = request.config[2];
-    attributes.read_format = both_times_and_id | (request.grouped ? whole_group : 0);
+    attributes.read_format = running_time_and_id | (request.grouped ? whole_group : 0) |
+                             (request.grouped && request.pinned ? 0 : enabled_time);
     attributes.disabled = request.disabled;
     attributes.pinned = request.pinned;
     attributes.exclude_kernel = attributes.exclude_hv = request.user_only;

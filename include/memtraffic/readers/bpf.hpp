@@ -145,7 +145,8 @@ private:
     /// False if the batch has yet to be read.
     MEMTRAFFIC_ALWAYS_INLINE bool run(batch& work, std::uint64_t* snapshot_words, unsigned slot) noexcept {
         const batch_route route = work.route.load(std::memory_order_relaxed);
-        if (route == batch_route::plain || (!timed_ && os::now() > work.due.load(std::memory_order_relaxed))) {
+        if (route == batch_route::plain ||
+            (!timed_ && os::rough_time() - work.read_plainly_at.load(std::memory_order_relaxed) > check_interval)) {
             return false;
         }
         // Before the counts, so that counts from before a loss never carry the epoch after it.
@@ -158,9 +159,12 @@ private:
             return false;
         }
         const std::uint64_t* reply = program_.results(slot);
+        const bool timed = timed_;
         for (batched_group* unit = work.first; unit != nullptr; reply += unit->size + 2, unit = unit->next) {
             std::uint64_t* words = snapshot_words + unit->word;
-            if (MEMTRAFFIC_LIKELY(copy_reply(reply, unit->size, timed_, words))) continue;
+            if (MEMTRAFFIC_LIKELY(unit->size == 2 ? copy_reply(reply, 2, timed, words)
+                                                  : copy_reply(reply, unit->size, timed, words)))
+                continue;
             read_plainly(*unit, words);
             // Most PMUs, and all of them on Linux 6.1, answer only on their own CPU.
             if (cpu != work.cpu) work.route = batch_route::owner;
@@ -184,7 +188,7 @@ private:
         for (batched_group* unit = work.first; unit != nullptr; unit = unit->next) {
             read_plainly(*unit, words != nullptr ? words + unit->word : unused);
         }
-        if (!timed_) work.due.store(os::now() + check_interval, std::memory_order_relaxed);
+        if (!timed_) work.read_plainly_at.store(os::rough_time(), std::memory_order_relaxed);
     }
 
     MEMTRAFFIC_NOINLINE void read_plainly(batched_group& unit, std::uint64_t* words) noexcept {

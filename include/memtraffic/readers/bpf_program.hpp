@@ -41,7 +41,7 @@ struct batch {
     std::size_t words = 0;
     batched_group* first = nullptr;
     std::atomic<batch_route> route{batch_route::plain};
-    std::atomic<std::uint64_t> due{0};  ///< Only where the program gives no times: when to read it plainly again.
+    std::atomic<std::uint64_t> read_plainly_at{0};  ///< By `os::rough_time`. Only where the program gives no times.
 };
 
 /// A descriptor that is closed only if it is still ours.

@@ -15,9 +15,7 @@ public:
     perf_reader() = default;
     MEMTRAFFIC_COLD ~perf_reader() override {
         delete bpf_;
-        for (const member& each : members_) {
-            if (each.group != nullptr) each.group->release();
-        }
+        for (const member& each : members_) each.group->release();
     }
 
     MEMTRAFFIC_COLD bool open(plan& wanted, selection& context) override {
@@ -25,7 +23,9 @@ public:
         std::size_t word = 0;
         for (const block& unit : wanted.blocks) {
             long error = 0;
-            members_.push_back({perf_group::share(wanted, unit, error), unit.socket, word, unit.size, {}});
+            perf_group* group = perf_group::share(wanted, unit, error);
+            const std::size_t index = members_.size() + unopened_.size();
+            (group != nullptr ? members_ : unopened_).push_back({group, unit.socket, index, word, unit.size, {}});
             word += value_words + unit.size;
             if (error == 0) continue;
             const std::string reason =
@@ -37,18 +37,15 @@ public:
                 return false;
             }
             wanted.add_note(concat({context.source(), ": ", unit.name, ": ", reason}));
-            all_open_ = false;
         }
         chains_.link(members_);
         return context.wanted.access == access_mode::perf || open_bpf(wanted, context);
     }
 
     void read(std::uint64_t* words, int socket) noexcept override {
-        if (MEMTRAFFIC_UNLIKELY(!all_open_)) fill_unopened(words);
+        if (MEMTRAFFIC_UNLIKELY(!unopened_.empty())) fill_unopened(words);
         if (bpf_ != nullptr) return bpf_->read(words, socket);
-        for (const member& each : chains_.of(socket)) {
-            if (MEMTRAFFIC_LIKELY(each.group != nullptr)) each.group->read(words + each.word);
-        }
+        for (const member& each : chains_.of(socket)) each.group->read(words + each.word);
     }
 
     MEMTRAFFIC_COLD fault verify(std::size_t index, std::uint64_t start, std::uint64_t end) noexcept override {
@@ -64,23 +61,22 @@ public:
     /// A read makes the kernel fold a narrow register into its 64-bit count.
     MEMTRAFFIC_COLD void sample() noexcept override {
         std::uint64_t words[value_words + perf_group::most_members];
-        for (const member& each : members_) {
-            if (each.group != nullptr) each.group->read(words);
-        }
+        for (const member& each : members_) each.group->read(words);
     }
 
 private:
     struct member {
         perf_group* group;
         int socket;
+        std::size_t index;  ///< Of its block.
         std::size_t word;
         std::size_t size;
         const member* next[2];
     };
 
     MEMTRAFFIC_NOINLINE void fill_unopened(std::uint64_t* words) const noexcept {
-        for (const member& each : members_) {
-            for (std::size_t i = 0; each.group == nullptr && i < value_words + each.size; ++i) {
+        for (const member& each : unopened_) {
+            for (std::size_t i = 0; i < value_words + each.size; ++i) {
                 words[each.word + i] = i == status_word ? faulty(fault::not_open) : 0;
             }
         }
@@ -90,9 +86,7 @@ private:
     MEMTRAFFIC_COLD bool open_bpf(const plan& wanted, selection& context) {
         bpf_ = new bpf_reader;
         bpf_->prepare(wanted, context);
-        for (std::size_t i = 0; i < members_.size(); ++i) {
-            if (members_[i].group != nullptr) bpf_->add(i, wanted.blocks[i], members_[i].group, members_[i].word);
-        }
+        for (const member& each : members_) bpf_->add(each.index, wanted.blocks[each.index], each.group, each.word);
         const long error = bpf_->open();
         if (error == 0) return true;
         delete std::exchange(bpf_, nullptr);
@@ -102,9 +96,9 @@ private:
     }
 
     std::vector<member> members_;
+    std::vector<member> unopened_;
     socket_chains<member> chains_;
     bpf_reader* bpf_ = nullptr;
-    bool all_open_ = true;
 };
 
 /// A plan for `perf_reader` to open.

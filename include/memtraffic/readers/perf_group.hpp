@@ -59,29 +59,36 @@ public:
 
     /// Fills in a block's words.
     MEMTRAFFIC_ALWAYS_INLINE void read(std::uint64_t* words) noexcept {
-        // Most groups are a channel's reads and writes, and a constant size halves the instructions.
-        if (MEMTRAFFIC_LIKELY(size_ == 2)) return read(words, 2);
-        read_any_size(words);
+        // Most groups are a channel's reads and writes, and a constant form halves the instructions.
+        if (MEMTRAFFIC_LIKELY(size_ == 2 && pinned_)) return read(words, {2, 2});
+        read_any_form(words);
     }
 
 private:
-    // The number of members and both times; then each member's count and id.
-    static constexpr std::size_t reply_header = 3;
+    /// A header of the number of members, the enabled time unless pinned, and the running time; then each member's
+    /// count and id.
+    struct reply_form {
+        std::size_t header;
+        std::size_t members;
+        [[nodiscard]] long bytes() const noexcept { return static_cast<long>((header + 2 * members) * 8); }
+    };
+    static constexpr std::size_t longest_reply = 3 + 2 * most_members;
 
     friend class group_loan;
 
     perf_group() = default;
     static perf_group*& registry() { return process_wide<perf_group*>("perf groups"); }
 
-    MEMTRAFFIC_ALWAYS_INLINE void read(std::uint64_t* words, std::size_t members) noexcept {
-        std::uint64_t reply[reply_header + 2 * most_members];
+    MEMTRAFFIC_ALWAYS_INLINE void read(std::uint64_t* words, reply_form form) noexcept {
+        std::uint64_t reply[longest_reply];
         const std::uint64_t known = words[status_word] = status();
-        const long size = MEMTRAFFIC_LIKELY((known & 0xffU) == 0) ? request(reply, members) : -EBADF;
-        if (MEMTRAFFIC_UNLIKELY(!is_whole(reply, size, members))) words[status_word] = recover(reply, size);
-        std::memcpy(words + enabled_word, reply + 1, 2 * sizeof *reply);
-        for (std::size_t i = 0; i < members; ++i) words[value_words + i] = reply[reply_header + 2 * i];
+        const long size = MEMTRAFFIC_LIKELY((known & 0xffU) == 0) ? request(reply, form) : -EBADF;
+        if (MEMTRAFFIC_UNLIKELY(!is_whole(reply, size, form))) words[status_word] = recover(reply, size);
+        // A pinned group's enabled word only has to say that there are times, and the number of members does that.
+        std::memcpy(words + enabled_word, reply + form.header - 2, 2 * sizeof *reply);
+        for (std::size_t i = 0; i < form.members; ++i) words[value_words + i] = reply[form.header + 2 * i];
     }
-    MEMTRAFFIC_NOINLINE void read_any_size(std::uint64_t* words) noexcept { read(words, size_); }
+    MEMTRAFFIC_NOINLINE void read_any_form(std::uint64_t* words) noexcept { read(words, own_form()); }
 
     [[nodiscard]] bool is_for(const block& unit, const encoding* events) const noexcept {
         bool same = type_ == unit.type && cpu_ == unit.cpu && pinned_ != unit.rotates && size_ == unit.size &&
@@ -113,14 +120,14 @@ private:
             descriptors_[size_] =
                 size_ == 0 ? os::move_aside(static_cast<int>(descriptor)) : static_cast<int>(descriptor);
         }
-        std::uint64_t reply[reply_header + 2 * most_members];
+        std::uint64_t reply[longest_reply];
         long size = 0;
         do {
             if (const long error = os::perf_enable(descriptors_[0]); error < 0) return error;
-            size = request(reply, size_);
+            size = request(reply, own_form());
         } while (size == 0 && wait_for_counters());
-        if (size != reply_bytes(size_)) return size < 0 ? size : size == 0 ? -EBUSY : -EIO;
-        for (std::size_t i = 0; i < size_; ++i) ids_[i] = reply[reply_header + 2 * i + 1];
+        if (size != own_form().bytes()) return size < 0 ? size : size == 0 ? -EBUSY : -EIO;
+        for (std::size_t i = 0; i < size_; ++i) ids_[i] = reply[own_form().header + 2 * i + 1];
         return 0;
     }
 
@@ -133,16 +140,14 @@ private:
         return true;
     }
 
-    static long reply_bytes(std::size_t members) noexcept {
-        return static_cast<long>((reply_header + 2 * members) * 8);
+    [[nodiscard]] reply_form own_form() const noexcept { return {pinned_ ? 2U : 3U, size_}; }
+
+    long request(std::uint64_t* reply, reply_form form) const noexcept {
+        return os::perf_read(descriptors_[0], reply, static_cast<std::size_t>(form.bytes()));
     }
 
-    long request(std::uint64_t* reply, std::size_t members) const noexcept {
-        return os::perf_read(descriptors_[0], reply, static_cast<std::size_t>(reply_bytes(members)));
-    }
-
-    [[nodiscard]] bool is_whole(const std::uint64_t* reply, long size, std::size_t members) const noexcept {
-        return MEMTRAFFIC_LIKELY(size == reply_bytes(members)) && MEMTRAFFIC_LIKELY(reply[reply_header + 1] == ids_[0]);
+    [[nodiscard]] bool is_whole(const std::uint64_t* reply, long size, reply_form form) const noexcept {
+        return MEMTRAFFIC_LIKELY(size == form.bytes()) && MEMTRAFFIC_LIKELY(reply[form.header + 1] == ids_[0]);
     }
 
     /// The status after a reply that was not whole. Leaves a whole reply, or zeros.
@@ -158,23 +163,23 @@ private:
             } else {
                 // The kernel keeps a pinned group that lost its counters off until it is enabled again.
                 status = status_ = healthy((status >> 24U) + 1, fault::displaced);
-                if (os::perf_enable(descriptors_[0]) == 0 && is_whole(reply, request(reply, size_), size_))
+                if (os::perf_enable(descriptors_[0]) == 0 && is_whole(reply, request(reply, own_form()), own_form()))
                     return status;
                 status = faulty(fault::displaced);
             }
         }
-        for (std::size_t i = 0; i < reply_header + 2 * size_; ++i) reply[i] = 0;
+        for (std::size_t i = 0; i < longest_reply; ++i) reply[i] = 0;
         return status;
     }
 
-    std::size_t size_ = 0;
+    std::uint8_t size_ = 0;
+    bool pinned_ = false;
     std::atomic<std::uint64_t> status_{healthy()};
     int descriptors_[most_members] = {};
     std::uint64_t ids_[most_members] = {};
     encoding events_[most_members];
     std::uint32_t type_ = 0;
     int cpu_ = -1;
-    bool pinned_ = false;
     bool held_by_bpf_ = false;
     std::uint32_t fork_calls_ = state().fork_calls;
     unsigned users_ = 1;

@@ -173,7 +173,12 @@ TEST_CASE("Alder Lake takes bytes and commands from one kind of PMU") {
     const mt::counter_set<mt::mchbar> counters{with_commands()};
     CHECK(open_configs(host, "uncore_imc_1") == configs{0x22, 0x23, 0x26, 0x27, 0x28});
     CHECK(open_configs(host, "uncore_imc_free_running_0").empty());
+}
+
+TEST_CASE("from Meteor Lake on, precharges are a lower bound") {
+    fake::kernel host;
     host.intel(0xaa);
+    host.add("uncore_imc", 2, {"", "0", {{"event", "config:0-7"}}, {}, 5});
     CHECK_THAT(mt::counter_set<mt::mchbar>{with_commands()}.why(), mentions("only those on a page miss"));
 }
 

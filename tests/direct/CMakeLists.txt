@@ -1,4 +1,5 @@
-if(TARGET fake_kernel)
+# qemu-user aborts when a forked child starts a thread, and these registers exist only on x86.
+if(TARGET fake_kernel AND NOT CMAKE_CROSSCOMPILING)
     memtraffic_test(direct FAKE_KERNEL SOURCES clients.cpp servers.cpp sharing.cpp)
 endif()
 

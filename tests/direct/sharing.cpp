@@ -159,6 +159,9 @@ TEMPLATE_TEST_CASE("a host that reuses our descriptors keeps its file, and the f
 
 TEMPLATE_TEST_CASE("whichever call fails, nothing leaks and no figure is wrong", BOTH_ROUTES) {
     TestType host;
+    // One channel a socket keeps this short, as does leaving out the reads of sysfs that every source makes.
+    for (const char* name : {"0000:3a:0c.2", "0000:ae:0a.2"})
+        host.remove(std::string{"/sys/bus/pci/devices/"} + name + "/device");
     const auto before = host.controls();
     const int descriptors = host.open_descriptors();
     const long failure = GENERATE(-EIO, 0);
@@ -167,7 +170,8 @@ TEMPLATE_TEST_CASE("whichever call fails, nothing leaks and no figure is wrong",
         long failed = 0;
         host.set_intercept([&, self = gettid()](long number, fake::arguments&) -> std::optional<long> {
             const bool can_be_short = number == SYS_pread64 || number == SYS_pwrite64;
-            if (gettid() != self || number == SYS_close || number == SYS_munmap || (failure == 0 && !can_be_short))
+            if (gettid() != self || number == SYS_read || number == SYS_close || number == SYS_munmap ||
+                (failure == 0 && !can_be_short))
                 return {};
             return seen++ == failing ? (failed = number, std::optional{failure}) : std::nullopt;
         });

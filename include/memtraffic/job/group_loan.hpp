@@ -49,6 +49,7 @@ public:
             head->descriptors_[head->size_] = each.leads ? os::move_aside(descriptor) : descriptor;
             head->events_[head->size_] = each.event;
             head->ids_[head->size_++] = each.id;
+            head->is_pinned_pair_ = head->pinned_ && head->size_ == 2;
         }
         return true;
     }

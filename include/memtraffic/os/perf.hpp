@@ -59,8 +59,12 @@ MEMTRAFFIC_COLD inline long perf_open(const perf_request& request) noexcept {
     return call(SYS_perf_event_open, &attributes, request.thread, request.cpu, request.leader, close_on_exec);
 }
 
+MEMTRAFFIC_COLD inline long size_or_errno(long result) noexcept { return result >= 0 ? result : -errno; }
+
+/// Not through `call`, so that a whole reply costs one comparison.
 inline long perf_read(int descriptor, std::uint64_t* words, std::size_t bytes) noexcept {
-    return call(SYS_read, descriptor, words, bytes);
+    const long size = ::syscall(SYS_read, argument(descriptor), words, bytes);
+    return MEMTRAFFIC_LIKELY(size == argument(bytes)) ? argument(bytes) : size_or_errno(size);
 }
 inline long perf_enable(int descriptor) noexcept { return call(SYS_ioctl, descriptor, _IO('$', 0), 0); }
 inline long perf_disable(int descriptor) noexcept { return call(SYS_ioctl, descriptor, _IO('$', 1), 0); }

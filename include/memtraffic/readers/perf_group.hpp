@@ -60,7 +60,7 @@ public:
     /// Fills in a block's words.
     MEMTRAFFIC_ALWAYS_INLINE void read(std::uint64_t* words) noexcept {
         // Most groups are a channel's reads and writes, and a constant form halves the instructions.
-        if (MEMTRAFFIC_LIKELY(size_ == 2 && pinned_)) return read(words, {2, 2});
+        if (MEMTRAFFIC_LIKELY(is_pinned_pair_)) return read(words, {2, 2});
         read_any_form(words);
     }
 
@@ -107,6 +107,7 @@ private:
         type_ = unit.type;
         cpu_ = unit.cpu;
         pinned_ = !unit.rotates;
+        is_pinned_pair_ = pinned_ && unit.size == 2;
         for (; size_ < unit.size; ++size_) {
             const encoding& event = events_[size_] = events[size_];
             os::perf_request member{type_, {event.config[0], event.config[1], event.config[2]}};
@@ -172,14 +173,15 @@ private:
         return status;
     }
 
-    std::uint8_t size_ = 0;
-    bool pinned_ = false;
+    std::size_t size_ = 0;
+    bool is_pinned_pair_ = false;
     std::atomic<std::uint64_t> status_{healthy()};
     int descriptors_[most_members] = {};
     std::uint64_t ids_[most_members] = {};
     encoding events_[most_members];
     std::uint32_t type_ = 0;
     int cpu_ = -1;
+    bool pinned_ = false;
     bool held_by_bpf_ = false;
     std::uint32_t fork_calls_ = state().fork_calls;
     unsigned users_ = 1;

@@ -63,9 +63,10 @@ MEMTRAFFIC_COLD inline std::string explain_shared_node(machine& host, bool own_s
     std::size_t counted = 0;
     for (const int socket : sockets) counted += socket >= 0 && (!own_socket || used[socket]) ? 1U : 0U;
     if (ours == counted) return "";
+    const char* remedy =
+        "ask for the whole node, or set MEMTRAFFIC_SCOPE=process (options.scope) for an estimate of this process's own";
     return concat({"shared node: this job's cpuset has ", ours, " of the ", counted,
-                   " CPUs on the counted sockets, so other jobs' traffic is included; ask for the whole node, or set "
-                   "MEMTRAFFIC_SCOPE=process (options.scope) for an estimate of this process's own"});
+                   " CPUs on the counted sockets, so other jobs' traffic is included; ", remedy});
 }
 
 }  // namespace memtraffic::detail

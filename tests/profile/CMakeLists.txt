@@ -1,5 +1,5 @@
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
-memtraffic_test(profile SOURCES regions.cpp)
+memtraffic_test(profile SOURCES regions.cpp reports.cpp)
 
 if(NOT MEMTRAFFIC_SYSTEM_TESTS OR NOT TARGET fake_kernel)
     return()

@@ -63,7 +63,7 @@ public:
     }
     counter_set(const counter_set&) = delete;
     counter_set& operator=(const counter_set&) = delete;
-    ~counter_set() {
+    MEMTRAFFIC_ALWAYS_INLINE ~counter_set() {
         if constexpr (is_enabled<Source>) {
             [[maybe_unused]] const detail::library_call call;
             detail::release(session_);

@@ -44,9 +44,9 @@ private:
 struct idle_stopwatch {
     static void pause() noexcept {}
     static void resume() noexcept {}
-    static void lap(tally& result) noexcept { result.reset(tally_kind::disabled); }
-    static void stop(tally& result) noexcept { lap(result); }
-    static void finish(tally* result) noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE static void lap(tally& result) noexcept { result.reset(tally_kind::disabled); }
+    MEMTRAFFIC_ALWAYS_INLINE static void stop(tally& result) noexcept { lap(result); }
+    MEMTRAFFIC_ALWAYS_INLINE static void finish(tally* result) noexcept {
         if (result != nullptr) lap(*result);
     }
 };
@@ -68,13 +68,13 @@ public:
     region(const region&) = delete;
     region& operator=(const region&) = delete;
 
-    ~region() {
+    MEMTRAFFIC_ALWAYS_INLINE ~region() {
         [[maybe_unused]] const call_guard call;
         watch_.finish(result_ != nullptr ? &detail::tally_of(*result_) : nullptr);
     }
 
     /// The traffic since the start or the last lap, from one snapshot.
-    traffic lap() noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE traffic lap() noexcept {
         [[maybe_unused]] const call_guard call;
         traffic result;
         watch_.lap(detail::tally_of(result));
@@ -93,11 +93,11 @@ public:
     }
 
     /// The whole region. Later calls return the same.
-    traffic stop() noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE traffic stop() noexcept {
         [[maybe_unused]] const call_guard call;
         traffic result;
         watch_.stop(detail::tally_of(result));
-        if (result_ != nullptr) *result_ = result;
+        if (result_ != nullptr) watch_.stop(detail::tally_of(*result_));
         return result;
     }
 
@@ -130,7 +130,7 @@ namespace detail {
 
 /// The work's result escapes before the marker stops, so the compiler can neither drop the work nor move it out.
 template <class Source, class Work>
-traffic run_measured(region<Source>& marker, Work&& work) {
+MEMTRAFFIC_ALWAYS_INLINE traffic run_measured(region<Source>& marker, Work&& work) {
     if constexpr (!is_enabled<Source> || std::is_void_v<decltype(std::forward<Work>(work)())>) {
         static_cast<void>(std::forward<Work>(work)());
         return marker.stop();
@@ -147,13 +147,13 @@ inline namespace MEMTRAFFIC_SWITCHES {
 
 /// Calls `work` inside a region. Its result is kept alive, then dropped.
 template <class Source = default_source, class Work>
-traffic measure(Work&& work) {
+MEMTRAFFIC_ALWAYS_INLINE traffic measure(Work&& work) {
     region<Source> marker;
     return detail::run_measured(marker, std::forward<Work>(work));
 }
 
 template <class Source, class Work>
-traffic measure(const counter_set<Source>& counters, Work&& work) {
+MEMTRAFFIC_ALWAYS_INLINE traffic measure(const counter_set<Source>& counters, Work&& work) {
     region<Source> marker{counters};
     return detail::run_measured(marker, std::forward<Work>(work));
 }

@@ -43,6 +43,10 @@ const tally& tally_of(const traffic& result) noexcept;
 class traffic {
 public:
     traffic() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would let `{}` zero the buffer.
+    traffic(const traffic&) = default;
+    traffic& operator=(const traffic&) = default;
+    // A call, even on an exception's path alone, would keep a disabled marker's unused result alive.
+    MEMTRAFFIC_ALWAYS_INLINE ~traffic() = default;
 
     [[nodiscard]] figure bytes_read() const noexcept;
     [[nodiscard]] figure bytes_written() const noexcept;

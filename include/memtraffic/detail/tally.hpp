@@ -24,9 +24,9 @@ public:
     word_buffer() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would let `{}` zero the words.
     word_buffer(const word_buffer&) = delete;
     word_buffer& operator=(const word_buffer&) = delete;
-    ~word_buffer() { clear(); }
+    MEMTRAFFIC_ALWAYS_INLINE ~word_buffer() { clear(); }
 
-    void clear() noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE void clear() noexcept {
         if (MEMTRAFFIC_UNLIKELY(borrowed_ != nullptr)) return_words(borrowed_);
         borrowed_ = nullptr;
         size_ = 0;
@@ -76,7 +76,7 @@ struct tally_header {
 struct tally : tally_header {
     tally() noexcept {}  // NOLINT(modernize-use-equals-default): as for `word_buffer`.
     tally(const tally& other) noexcept : tally_header{} { *this = other; }
-    ~tally() = default;
+    MEMTRAFFIC_ALWAYS_INLINE ~tally() = default;
 
     tally& operator=(const tally& other) noexcept {
         if (this == &other) return *this;
@@ -89,7 +89,7 @@ struct tally : tally_header {
         return *this;
     }
 
-    void reset(tally_kind uncounted) noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE void reset(tally_kind uncounted) noexcept {
         static_cast<tally_header&>(*this) = {};
         kind = uncounted;
         words.clear();

@@ -35,7 +35,8 @@ void check_random_traffic(int sockets, int channels, bool has_directions, mt::qu
         CHECK(t.bytes_read().has_value() == has_directions);
         REQUIRE(t.channels().size() == expected.size());
         for (const mt::channel& each : t.channels()) {
-            const auto [read, written] = expected.at(static_cast<std::size_t>(each.socket * channels + each.index));
+            const int position = each.socket * channels + each.index;
+            const auto [read, written] = expected.at(static_cast<std::size_t>(position));
             CHECK(each.bytes_total == read + written);
             if (has_directions) CHECK(each.bytes_read == read);
         }

@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
+#include <cstring>
 #include <future>
 #include <memory>
 #include <memtraffic/memtraffic.hpp>
@@ -254,6 +256,8 @@ TEST_CASE("every CPU counts only when a wide scope is asked for, and then only o
     REQUIRE(host.open_events().size() == 1);
     CHECK(host.open_events()[0]->cpu == 1);
     CHECK(host.open_events()[0]->thread == -1);
+    host.file("/sys/devices/system/cpu/online", "0-4096");
+    CHECK_THAT(mt::counter_set<mt::custom>{naming(page_faults, mt::scope::system)}.why(), mentions("limit is 4096"));
 }
 
 namespace {
@@ -323,3 +327,86 @@ TEST_CASE("a counter's page: sign extension, rewrites, times, and events that ar
     page.index = 33;
     CHECK(read() == page_state::unreadable);
 }
+
+#if defined(__x86_64__)
+
+namespace {
+
+/// A hybrid CPU whose pages the test writes. With no real event mapped, `rdpmc` faults, and the handler stands in.
+struct mapped_hybrid : hybrid {
+    static inline volatile std::int64_t registers[4];
+    static inline volatile int instructions;
+
+    mapped_hybrid() {
+        struct sigaction action {};
+        action.sa_flags = SA_SIGINFO;
+        action.sa_sigaction = [](int, siginfo_t*, void* context) {
+            greg_t* saved = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+            // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            if (std::memcmp(reinterpret_cast<void*>(saved[REG_RIP]), "\x0f\x33", 2) != 0) std::abort();
+            saved[REG_RAX] = registers[saved[REG_RCX] & 3] & 0xffffffff;
+            saved[REG_RDX] = registers[saved[REG_RCX] & 3] >> 32 & 0xffff;
+            saved[REG_RIP] += 2;
+            instructions = instructions + 1;
+        };
+        sigaction(SIGSEGV, &action, &previous);
+        intercept = [this](long number, fake::arguments&) -> std::optional<long> {
+            if (number == SYS_mmap) return reinterpret_cast<long>(&pages[mapped++]);
+            if (number == SYS_munmap) return --mapped, 0;
+            return {};
+        };
+    }
+    ~mapped_hybrid() { sigaction(SIGSEGV, &previous, nullptr); }
+
+    /// Puts the thread on one core type, whose event gets counter `number`.
+    void schedule(int type, std::uint32_t number) {
+        for (counter_page& each : pages) {
+            if (each.index != 0) each.offset += static_cast<std::uint64_t>(registers[each.index - 1]);
+            each.index = 0, each.width = 48, each.lock += 2;
+        }
+        registers[number] = -5000;
+        pages[type].index = number + 1;
+        pages[type].offset += 5000;
+    }
+
+    counter_page pages[2] = {};
+    int mapped = 0;
+    struct sigaction previous {};
+};
+
+}  // namespace
+
+TEST_CASE("rdpmc follows a thread from one core type to the other, with no system call") {
+    mapped_hybrid host;
+    const bool has_time = GENERATE(true, false);
+    {
+        const mt::counter_set<mt::custom> counters{
+            naming("read=cpu_core/event=1/*1 read=cpu_atom/event=2/*1", mt::scope::thread)};
+        for (counter_page& each : host.pages) {
+            each.capabilities = counter_page::can_read | (has_time ? counter_page::has_time : 0);
+        }
+        host.schedule(0, 1);
+        host.instructions = 0;
+        mt::region marker{counters};
+        if (host.instructions == 0) {
+            WARN("skipped: this host lets every process run rdpmc");
+            return;
+        }
+        host.calls.clear();
+        host.registers[1] = host.registers[1] + 7000;
+        CHECK(marker.lap().bytes_read() == 7000);
+        CHECK(host.calls.empty());
+
+        host.schedule(1, 3);
+        host.registers[3] = host.registers[3] + 30;
+        host.count("cpu_atom", -1, 2, 30);
+        CHECK(marker.lap().bytes_read() == 30);
+        host.registers[3] = host.registers[3] + 4;
+        CHECK(marker.stop().bytes_read() == 7034);
+        // A page without a clock needs one read() for the times after each switch.
+        CHECK(host.calls[SYS_read] == (has_time ? 0 : 1));
+    }
+    CHECK(host.mapped == 0);
+}
+
+#endif

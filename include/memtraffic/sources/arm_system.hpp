@@ -42,6 +42,7 @@ MEMTRAFFIC_COLD inline std::vector<pmu> find_pmus_like(machine& host, std::strin
 /// Each unit's socket; all -1 if the kernel does not tell them apart.
 MEMTRAFFIC_COLD inline std::vector<int> place_units(machine& host, const std::vector<pmu>& units, bool any_cpu) {
     std::vector<int> sockets;
+    sockets.reserve(units.size());
     for (const pmu& unit : units) {
         sockets.push_back(any_cpu || unit.cpus.empty() ? socket_of_cpus(host, node_in(unit.path("device/numa_node")))
                                                        : host.socket_of(unit.cpus[0]));

@@ -25,6 +25,21 @@ MEMTRAFFIC_COLD inline std::vector<pmu> match_pmus(machine& host, std::string_vi
 
 enum class lookup : std::uint8_t { found, malformed, absent };
 
+/// Whether the counters are to follow this process or thread: none has a cpumask, and no wider scope was asked for.
+inline bool follow_tasks(const selection& out, const std::vector<named_counter>& counters) noexcept {
+    bool all = !wants_every_cpu(out.wanted);
+    for (const named_counter& each : counters) all = all && each.cpu < 0;
+    return all;
+}
+
+/// With those that `on_every_cpu` will add.
+MEMTRAFFIC_COLD inline std::size_t counters_needed(selection& out, const std::vector<named_counter>& counters) {
+    std::size_t without_cpu = 0;
+    for (const named_counter& each : counters) without_cpu += each.cpu < 0 ? 1U : 0U;
+    if (without_cpu == 0 || follow_tasks(out, counters)) return counters.size();
+    return counters.size() - without_cpu + without_cpu * out.host.online_cpus().size();
+}
+
 /// Adds a counter like `pattern` for each instance of `pmu/terms/` and each CPU of its cpumask. If there are none,
 /// `why` says why.
 MEMTRAFFIC_COLD inline lookup find_named_counters(selection& out, std::string_view text, named_counter pattern,
@@ -51,7 +66,7 @@ MEMTRAFFIC_COLD inline lookup find_named_counters(selection& out, std::string_vi
             pattern.cpu = cpu;
             counters.push_back(pattern);
         }
-        if (counters.size() <= most_named_counters) continue;
+        if (counters_needed(out, counters) <= most_named_counters) continue;
         why = concat({"the limit is ", most_named_counters, " counters"});
         return lookup::malformed;
     }
@@ -74,13 +89,6 @@ MEMTRAFFIC_COLD inline bool units_are_alike(const std::vector<named_counter>& co
         if (each.tier == where && own != all) return false;
     }
     return true;
-}
-
-/// Whether the counters are to follow this process or thread: none has a cpumask, and no wider scope was asked for.
-inline bool follow_tasks(const selection& out, const std::vector<named_counter>& counters) noexcept {
-    bool all = !wants_every_cpu(out.wanted);
-    for (const named_counter& each : counters) all = all && each.cpu < 0;
-    return all;
 }
 
 MEMTRAFFIC_COLD inline std::vector<named_counter> on_every_cpu(machine& host, const std::vector<named_counter>& named) {

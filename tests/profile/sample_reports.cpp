@@ -15,7 +15,7 @@ namespace {
 /// Megabytes over the first `sockets` sockets' channels.
 void stream(fake::skylake& host, std::uint64_t read, std::uint64_t written, double seconds, int sockets = 2) {
     const std::uint64_t lines = 1'000'000 / 64;
-    const auto channels = static_cast<std::uint64_t>(6 * sockets);
+    const std::uint64_t channels = 6 * static_cast<std::uint64_t>(sockets);
     for (int i = 0; i < 6 * sockets; ++i) host.move(i / 6, i % 6, read * lines / channels, written * lines / channels);
     host.pass(seconds);
 }

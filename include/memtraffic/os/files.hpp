@@ -108,7 +108,7 @@ MEMTRAFFIC_COLD inline long replace_file(std::string path, std::string_view text
     if (exists && ::access(path.c_str(), W_OK) != 0) return -errno;
     std::string target;
     for (int links = 0; links < 40 && read_link(path, target) == 0; ++links) {
-        path = is_absolute(target) ? target : path.substr(0, path.rfind('/') + 1) + target;
+        path.erase(is_absolute(target) ? 0 : path.rfind('/') + 1).append(target);
     }
     const std::string temporary = draft_name(path);
     const file draft{temporary, O_WRONLY | O_CREAT | O_EXCL, exists ? 0600 : 0666};

@@ -32,7 +32,7 @@ private:
 
     /// The content of an event's descriptor. A leader's lists its group.
     struct record {
-        std::uint64_t mark, socket, size;
+        std::uint64_t mark, read_format, socket, size;
         struct {
             std::uint64_t config, id;
         } members[4];
@@ -47,9 +47,12 @@ private:
         return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
     }
 
-    long open(std::uint64_t config, long cpu, int leader) {
-        const record event{
-            magic, cpu < 2 ? 0U : 1U, 1, {{config, static_cast<std::uint64_t>(getpid()) << 16U | ++ids_}}};
+    long open(const perf_event_attr& attributes, long cpu, int leader) {
+        const record event{magic,
+                           attributes.read_format,
+                           cpu < 2 ? 0U : 1U,
+                           1,
+                           {{attributes.config, static_cast<std::uint64_t>(getpid()) << 16U | ++ids_}}};
         if (record group{}; leader >= 0 && load(leader, group)) {
             group.members[group.size++] = event.members[0];
             if (pwrite(leader, &group, sizeof group, 0) < 0) return -EIO;
@@ -61,7 +64,7 @@ private:
     std::optional<long> answer(long number, const arguments& given) {
         if (number == refused_call) return -EPERM;
         if (number == SYS_perf_event_open) {
-            return open(pointer<perf_event_attr>(given[0])->config, given[2], static_cast<int>(given[3]));
+            return open(*pointer<perf_event_attr>(given[0]), given[2], static_cast<int>(given[3]));
         }
         record event{};
         if ((number != SYS_read && number != SYS_ioctl) || !load(given[0], event)) return std::nullopt;
@@ -73,13 +76,13 @@ private:
         }
         auto* reply = pointer<std::uint64_t>(given[1]);
         *reply++ = event.size;
-        *reply++ = now;
+        if ((event.read_format & PERF_FORMAT_TOTAL_TIME_ENABLED) != 0) *reply++ = now;
         *reply++ = now;
         for (std::size_t i = 0; i < event.size; ++i) {
             *reply++ = memory_.lines[event.socket][event.members[i].config == 0x0304 ? 0 : 1];
             *reply++ = event.members[i].id;
         }
-        return static_cast<long>(8 * (3 + 2 * event.size));
+        return 8 * (reply - pointer<std::uint64_t>(given[1]));
     }
 
     const node_memory& memory_;

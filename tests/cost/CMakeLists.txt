@@ -1,0 +1,11 @@
+if(TARGET fake_kernel)
+    memtraffic_test(cost FAKE_KERNEL SOURCES allocations.cpp bpf.cpp)
+endif()
+
+if(MEMTRAFFIC_SYSTEM_TESTS)
+    foreach(compiler g++ clang++)
+        memtraffic_system_test(same_code.${compiler} "${CMAKE_CURRENT_SOURCE_DIR}/same-code" ${compiler})
+    endforeach()
+    memtraffic_test_program(cost_on_rig SOURCES on_rig.cpp)
+    memtraffic_rig_test(bpf skylake-server $<TARGET_FILE:cost_on_rig>)
+endif()

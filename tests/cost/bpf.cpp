@@ -1,0 +1,272 @@
+// The BPF reader: its system calls, and that no failure of it gives a wrong figure.
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include <memtraffic/memtraffic.hpp>
+
+#include "catch.hpp"
+#include "fake_bpf.hpp"
+
+namespace mt = memtraffic;
+
+namespace {
+
+mt::counter_set<mt::imc> open_with(mt::access_mode access, mt::scope scope = mt::scope::system) {
+    mt::options options;
+    options.access = access;
+    options.scope = scope;
+    return mt::counter_set<mt::imc>{options};
+}
+
+using calls = std::pair<int, int>;
+
+/// The numbers of bpf(2) and of all other system calls.
+template <class Work>
+calls calls_of(fake::kernel& host, Work work) {
+    host.calls.clear();
+    work();
+    int all = 0;
+    for (const auto& [number, count] : host.calls) all += count;
+    return {host.calls[SYS_bpf], all - host.calls[SYS_bpf]};
+}
+
+calls calls_of_region(fake::kernel& host, const mt::counter_set<mt::imc>& counters) {
+    return calls_of(host, [&] { mt::measure(counters, [] {}); });
+}
+
+/// Whether a region in which `event` happens has the right figures on both sockets.
+bool is_exact(
+    fake::bpf_skylake& host, const mt::counter_set<mt::imc>& counters, const std::function<void()>& event = [] {}) {
+    const mt::traffic t = mt::measure(counters, [&] {
+        host.move_all(3, 1);
+        event();
+        host.move(1, 4, 100, 10);
+        host.pass(0.01);
+    });
+    return t.why().empty() && t.only_socket(0).bytes_read() == 64 * 18 && t.only_socket(1).bytes_read() == 64 * 118 &&
+           t.bytes_written() == 64 * 22;
+}
+
+}  // namespace
+
+TEST_CASE("a region costs one run per socket at each end") {
+    const bool timed = GENERATE(true, false);
+    fake::bpf_skylake host{timed};
+    const auto counters = open_with(GENERATE(mt::access_mode::automatic, mt::access_mode::bpf));
+    CHECK(is_exact(host, counters));
+    CHECK(calls_of_region(host, counters) == calls{4, 0});
+    CHECK(calls_of_region(host, open_with(mt::access_mode::bpf, mt::scope::socket)) == calls{2, 0});
+    mt::region marker{counters};
+    CHECK(calls_of(host, [&] { marker.lap(); }) == calls{2, 0});
+    host.pass(0.5);
+    CHECK(calls_of(host, [&] { marker.lap(); }) == calls{2, timed ? 0 : 12});
+    host.pass(2);
+    CHECK(calls_of(host, [&] { marker.lap(); }) == (timed ? calls{2, 0} : calls{0, 12}));
+}
+
+TEST_CASE("BPF is tried only where it is allowed, harmless and of use") {
+    fake::bpf_skylake host{true};
+    const auto tries = [&](mt::access_mode access = mt::access_mode::automatic) {
+        return calls_of(host, [&] { CHECK(is_exact(host, open_with(access))); }).first != 0;
+    };
+    CHECK(!tries(mt::access_mode::perf));
+    for (const auto& [capabilities, enough] : std::map<std::string, bool>{
+             {"0", false}, {"4000000000", false}, {"8000000000", false}, {"c000000000", true}, {"200000", true}}) {
+        host.status(capabilities, 0);
+        CHECK(tries() == enough);
+    }
+    host.status("1ffffffffff", 2);
+    CHECK(!tries());
+    CHECK(tries(mt::access_mode::bpf));
+}
+
+TEST_CASE("one group per socket is read plainly") {
+    fake::bpf_skylake host{true, 1};
+    CHECK(calls_of_region(host, open_with(mt::access_mode::automatic)) == calls{0, 4});
+}
+
+TEST_CASE("each bpf call of opening fails in turn") {
+    fake::bpf_skylake host{GENERATE(true, false)};
+    const int descriptors = fake::kernel::open_descriptors();
+    std::optional<mt::counter_set<mt::imc>> counters;
+    const int total = calls_of(host, [&] { counters = open_with(mt::access_mode::bpf); }).first;
+    counters.reset();
+    const auto real = host.intercept;
+    for (int position = 1; position <= total; ++position) {
+        CAPTURE(position);
+        host.intercept = [&](long number, fake::arguments& given) -> std::optional<long> {
+            // Failures of the calls that tell whose a descriptor is are tested below.
+            const bool identifies = given[0] == BPF_OBJ_GET_INFO_BY_FD;
+            if (number == SYS_bpf && !identifies && host.calls[SYS_bpf] == position) return -ENOMEM;
+            return real(number, given);
+        };
+        host.calls.clear();
+        CHECK(is_exact(host, open_with(mt::access_mode::automatic)));
+        CHECK(fake::kernel::open_descriptors() == descriptors);
+    }
+}
+
+TEST_CASE("access_mode::bpf says why it does not work") {
+    fake::bpf_skylake host{true};
+    const auto [error, remedy] = GENERATE(table<int, std::string>({{EPERM, "EPERM (Operation not permitted)"},
+                                                                   {EPERM, "setcap cap_bpf,cap_perfmon+ep"},
+                                                                   {ENOSYS, "Linux 5.10"},
+                                                                   {EMFILE, "ulimit -n"}}));
+    host.failure = error;
+    const auto counters = open_with(mt::access_mode::bpf);
+    CHECK(!counters);
+    CHECK_THAT(counters.why(), mentions(remedy));
+    CHECK(host.open_events().empty());
+}
+
+TEST_CASE("a run that fails in the middle of a region falls back to plain reads") {
+    fake::bpf_skylake host{GENERATE(true, false)};
+    const auto counters = open_with(mt::access_mode::automatic);
+    const int error = GENERATE(EPERM, ENXIO, ENOMEM);
+    CHECK(is_exact(host, counters, [&] { host.failure = error; }));
+    CHECK(is_exact(host, counters));
+    CHECK(is_exact(host, counters, [&] { host.failure = 0; }));
+    CHECK(calls_of_region(host, counters) == (error == ENOMEM ? calls{4, 0} : calls{0, 24}));
+}
+
+TEST_CASE("descriptors are closed even if bpf(2) is forbidden by then, but not if they are the host's") {
+    fake::bpf_skylake host{true};
+    const int before = fake::kernel::open_descriptors();
+    std::vector<int> own;
+    const auto real = host.intercept;
+    host.intercept = [&](long number, fake::arguments& given) {
+        if (number == SYS_bpf && given[0] == BPF_OBJ_GET_INFO_BY_FD) {
+            own.push_back(*reinterpret_cast<int*>(given[1]));  // NOLINT(performance-no-int-to-ptr)
+        }
+        return real(number, given);
+    };
+    const bool forbidden = GENERATE(true, false);
+    int program = -1;
+    {
+        const auto counters = open_with(mt::access_mode::automatic);
+        program = own.at(2);
+        host.link("/proc/self/fd/" + std::to_string(own[0]), "anon_inode:bpf-map");
+        CHECK(is_exact(host, counters, [&] { dup2(STDERR_FILENO, program); }));
+        host.failure = forbidden ? EPERM : 0;
+    }
+    CHECK(close(program) == 0);
+    CHECK(fake::kernel::open_descriptors() == before);
+}
+
+TEST_CASE("a counter that stops empties that region, and only that") {
+    fake::bpf_skylake host{GENERATE(true, false)};
+    const auto counters = open_with(mt::access_mode::automatic);
+    fake::event& leader = *host.open_events().at(0);
+    const bool comes_back = GENERATE(true, false);
+    const double length = GENERATE(0.002, 0.5, 5.0);
+    const mt::traffic t = mt::measure(counters, [&] {
+        host.move_all(1, 1);
+        leader.displaced = true;
+        host.pass(length / 10);
+        leader.displaced = !comes_back;
+        host.pass(length);
+    });
+    CHECK(!t.bytes_read());
+    CHECK(t.only_socket(1).bytes_read() == 6 * 64);
+    CHECK_THAT(t.why(), mentions(comes_back ? "stopped" : "no counter was free"));
+    CHECK(is_exact(host, counters));
+
+    host.now += 60'000'000'000;  // A suspend between regions.
+    CHECK(is_exact(host, counters));
+    CHECK(!is_exact(host, counters, [&] { host.now += 60'000'000'000; }));
+}
+
+TEST_CASE("a short region notices that its counters were moved off a CPU") {
+    fake::bpf_skylake host{GENERATE(true, false)};
+    const auto counters = open_with(mt::access_mode::automatic);
+    host.move_all(1, 1);
+    const mt::traffic t = mt::measure(counters, [&] { host.now += 500'000, host.offline = {0, 2}; });
+    CHECK_THAT(t.why(), mentions("stopped"));
+    CHECK(is_exact(host, counters));
+}
+
+TEST_CASE("the caller's CPU reads its own socket where the kernel lets it") {
+    fake::bpf_skylake host{true};
+    host.reads_across_package = GENERATE(true, false);
+    host.current_cpu = 3;
+    const auto counters = open_with(mt::access_mode::automatic);
+    CHECK(is_exact(host, counters));
+    host.ran_on.clear();
+    CHECK(calls_of_region(host, counters) == calls{4, 0});
+    const int near = host.reads_across_package ? 3 : 2;
+    CHECK(host.ran_on == std::vector{0, near, 0, near});
+}
+
+TEST_CASE("multiplexed counters go through BPF only with their times") {
+    const bool timed = GENERATE(true, false);
+    fake::bpf_skylake host{timed};
+    host.add({"lone", "0", fake::intel_format, {}, 4, false});
+    mt::options options;
+    options.custom = "read=lone/event=1/*1 write=lone/event=2/*1";
+    const mt::counter_set<mt::custom> counters{options};
+    for (fake::event* each : host.open_events()) each->share = 0.5;
+    mt::traffic t;
+    const calls made =
+        calls_of(host, [&] { t = mt::measure(counters, [&] { host.count("lone", 0, 1, 1000), host.pass(0.5); }); });
+    CHECK(t.bytes_read() == 1000);
+    CHECK(made == (timed ? calls{2, 0} : calls{0, 4}));
+}
+
+TEST_CASE("callers that overlap never share a slot, however many there are") {
+    fake::bpf_skylake host{true};
+    const auto counters = open_with(mt::access_mode::bpf, mt::scope::socket);
+    // Each caller is interrupted between its run and its copy by another, after more traffic.
+    mt::region marker{counters};
+    int depth = 0;
+    host.after_run = [&] {
+        if (++depth > 70) return;
+        host.move(0, 0, 1, 1);
+        const mt::region other{counters};
+    };
+    host.move(0, 0, 1000, 1000);
+    CHECK(marker.stop().bytes_read() == 64'000);
+    CHECK(depth == 64);
+}
+
+TEST_CASE("more counters than one run may read are split") {
+    fake::bpf_skylake host{true, 70};
+    const auto counters = open_with(mt::access_mode::bpf);
+    CHECK(mt::measure(counters, [&] { host.move_all(1, 2), host.move(1, 69, 5, 0); }).bytes_read() == 64 * 133);
+    CHECK(calls_of_region(host, counters) == calls{8, 0});
+}
+
+TEST_CASE("a forked child loads its own program, and never stops its parent's counters") {
+    fake::bpf_skylake host{GENERATE(true, false)};
+    const bool confined = GENERATE(true, false);
+    std::optional counters = open_with(mt::access_mode::automatic);
+    const pid_t child = fork();
+    if (child == 0) {
+        host.status("1ffffffffff", confined ? 2 : 0);
+        // Opening stores 24 events.
+        bool right = (calls_of_region(host, *counters).first > 24) != confined && is_exact(host, *counters);
+        right = right && calls_of_region(host, *counters) == (confined ? calls{0, 24} : calls{4, 0});
+        counters.reset();
+        _exit(right && host.open_events().at(0)->enabled ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
+    CHECK(is_exact(host, *counters));
+}
+
+TEST_CASE("closing frees the counters at once, though the kernel still refers to them") {
+    fake::bpf_skylake host{true};
+    for (int round = 0; round < 4; ++round) CHECK(is_exact(host, open_with(mt::access_mode::bpf)));
+    REQUIRE(host.open_events().size() == 4 * 24);
+    for (const fake::event* each : host.open_events()) CHECK(!each->enabled);
+
+    // A process that was killed could not do that. Its counters come free while the next one waits.
+    for (fake::event* each : host.open_events()) each->enabled = true;
+    int waits = 0;
+    host.intercept = [&](long number, fake::arguments& given) -> std::optional<long> {
+        if (number != SYS_ioctl || given[1] != PERF_EVENT_IOC_ENABLE || ++waits != 3) return std::nullopt;
+        for (fake::event* each : host.open_events()) each->enabled = false;
+        return std::nullopt;
+    };
+    CHECK(is_exact(host, open_with(mt::access_mode::perf)));
+}

@@ -1,0 +1,12 @@
+# No wrong number and no harm to the host program, whatever goes wrong.
+if(TARGET fake_kernel)
+    memtraffic_test(trust FAKE_KERNEL SOURCES faults.cpp host_program.cpp)
+endif()
+
+if(MEMTRAFFIC_SYSTEM_TESTS)
+    memtraffic_test_program(trust_on_rig SOURCES on_rig.cpp)
+    memtraffic_rig_test(trust skylake-server $<TARGET_FILE:trust_on_rig>)
+    memtraffic_system_test(fuzz "${CMAKE_CURRENT_SOURCE_DIR}/fuzz")
+    memtraffic_system_test(planted-faults "${CMAKE_CURRENT_SOURCE_DIR}/planted-faults"
+        "$<TARGET_OBJECTS:core>;$<TARGET_OBJECTS:fake_kernel>")
+endif()

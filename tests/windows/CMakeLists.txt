@@ -20,3 +20,20 @@ target_link_options(memtraffic_tested INTERFACE "LINKER:--wrap=__imp_CreateFileW
 
 memtraffic_test(windows SOURCES mchbar.cpp)
 add_dependencies(windows test_drivers)
+
+add_library(windows_plugin MODULE plugin.cpp)
+target_link_libraries(windows_plugin PRIVATE memtraffic::memtraffic)
+set_target_properties(windows_plugin PROPERTIES OUTPUT_NAME plugin PREFIX "")
+add_executable(windows_host host.cpp)
+target_link_libraries(windows_host PRIVATE memtraffic_tested)
+if(MEMTRAFFIC_BUILD_EXAMPLES)
+    add_test(NAME windows_programs COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/programs" $<TARGET_FILE:windows_host>
+        $<TARGET_FILE:doctor> $<TARGET_FILE:watch> ${CMAKE_CROSSCOMPILING_EMULATOR})
+endif()
+
+# Clang does not find the headers of Debian's MinGW by itself. clang-tidy needs these options too.
+list(FILTER CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES INCLUDE REGEX "/c\\+\\+")
+list(TRANSFORM CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -isystem OUTPUT_VARIABLE library_headers)
+add_test(NAME like_msvc COMMAND clang++ --target=x86_64-w64-mingw32 ${library_headers} -std=c++17 -fms-extensions
+    -fsyntax-only -Wall -Wextra -Wpedantic -Wgnu -Wmicrosoft -Wconversion -Werror -Wno-keyword-macro
+    -Wno-language-extension-token "-I${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}/like_msvc.cpp")

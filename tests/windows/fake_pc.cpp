@@ -7,6 +7,7 @@
 #include <cstring>
 #include <cwchar>
 #include <memtraffic/config.hpp>
+#include <thread>
 
 namespace {
 
@@ -113,6 +114,15 @@ void fake_cpuid(int* registers, int leaf) noexcept {
     }
     std::memcpy(registers, values, sizeof values);
 }
+
+// Gives a program that knows nothing of this file an Alder Lake with PawnIO, and some traffic every 10 ms.
+[[maybe_unused]] static const bool has_steady_traffic = [] {
+    if (std::getenv("FAKE_PC") == nullptr) return false;
+    std::thread{[pc = new fake_pc{alder_lake, board_pawnio}] {
+        for (;; Sleep(10)) pc->move(2000, 1000, 0), pc->move(2000, 1000, 1);
+    }}.detach();
+    return true;
+}();
 
 // Wine has no MCFG table.
 static UINT WINAPI firmware_table(DWORD provider, DWORD table, void* buffer, DWORD size) {

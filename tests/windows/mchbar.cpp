@@ -2,6 +2,7 @@
 #include <windows.h>
 
 #include <atomic>
+#include <memtraffic/check.hpp>
 #include <memtraffic/memtraffic.hpp>
 #include <random>
 #include <thread>
@@ -210,6 +211,19 @@ TEST_CASE_METHOD(with_module, "a CPU with short bursts gives an estimate") {
     const mt::traffic t = mt::measure(mt::counter_set<>{options_for(driver)}, [&] { pc.move(3, 4); });
     CHECK(t.bytes_total() == 448U);
     CHECK(t.quality() == mt::quality::estimated);
+}
+
+TEST_CASE_METHOD(with_module, "the check passes where the counters follow its streams") {
+    static fake_pc* pc = nullptr;
+    fake_pc machine{alder_lake, board_pawnio};
+    pc = &machine;
+    const mt::detail::workload work{[](void*, std::size_t size) { pc->move(size / 64, 0), Sleep(50); },
+                                    [](void*, std::size_t size) { pc->move(0, size / 64, 1), Sleep(50); },
+                                    &mt::flush,
+                                    &mt::detail::run_empty_region,
+                                    nullptr,
+                                    1U << 20U};
+    CHECK_THAT(mt::detail::run_check(&mt::mchbar::select, {}, work, nullptr).report, mentions("\nPASSED"));
 }
 
 TEST_CASE_METHOD(with_module, "by default the drivers that reach all memory are left alone") {

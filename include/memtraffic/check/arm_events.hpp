@@ -12,17 +12,17 @@ namespace memtraffic::detail {
 MEMTRAFFIC_COLD inline std::vector<int> spread_cpus(checker& run) {
     std::vector<int> all = run.usable(run.host.online_cpus());
     if (all.size() < 2) return all;
-    std::vector<int> near;
+    std::vector<int> nearby;
     int remote = all.back();
     for (const int cpu : all) {
         if (run.host.socket_of(cpu) == run.host.socket_of(all[0])) {
-            near.push_back(cpu);
+            nearby.push_back(cpu);
         } else {
             remote = cpu;
         }
     }
     std::vector<int> chosen;
-    for (const int cpu : {all[0], all[1], near[near.size() / 2], near.back(), remote}) {
+    for (const int cpu : {all[0], all[1], nearby[nearby.size() / 2], nearby.back(), remote}) {
         if (!holds(chosen, cpu)) chosen.push_back(cpu);
     }
     return chosen;

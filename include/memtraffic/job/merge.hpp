@@ -91,9 +91,9 @@ void merge(merged_profile& into, const merged_profile& more, const AddFigures& a
         ours.calls += theirs.plain.calls;
         ours.skipped_calls += theirs.plain.skipped_calls;
         ours.work += theirs.plain.work;
-        ours.windows = std::max(ours.windows, theirs.plain.windows);
-        ours.marker_seconds = std::max(ours.marker_seconds, theirs.plain.marker_seconds);
-        ours.least_seconds = std::min(ours.least_seconds, theirs.plain.least_seconds);
+        ours.windows = (std::max)(ours.windows, theirs.plain.windows);
+        ours.marker_seconds = (std::max)(ours.marker_seconds, theirs.plain.marker_seconds);
+        ours.least_seconds = (std::min)(ours.least_seconds, theirs.plain.least_seconds);
         ours.summed_seconds += theirs.plain.summed_seconds;
         ours.open = ours.open || theirs.plain.open;
         ours.overlapped = ours.overlapped || theirs.plain.overlapped;
@@ -117,7 +117,8 @@ void merge(merged_profile& into, const merged_profile& more, const AddFigures& a
 MEMTRAFFIC_COLD inline void merge_ranks(merged_profile& into, const merged_profile& more) {
     merge(into, more, [](job_sum& ours, const job_sum& theirs) {
         if (is_ranks_own(ours.sum) || is_ranks_own(theirs.sum)) return add_concurrent(ours.sum, theirs.sum);
-        if (!has_byte_channels(ours.sum)) ours.sum.nanoseconds = std::max(ours.sum.nanoseconds, theirs.sum.nanoseconds);
+        if (!has_byte_channels(ours.sum))
+            ours.sum.nanoseconds = (std::max)(ours.sum.nanoseconds, theirs.sum.nanoseconds);
     });
 }
 
@@ -131,7 +132,7 @@ MEMTRAFFIC_COLD inline void close_node(merged_profile& node, const std::string& 
     }
     if (windows > node.timeline.size() + node.dropped_windows) node.dropped_windows = windows - node.timeline.size();
     for (timeline_entry& each : node.timeline)
-        each.start_nanoseconds = reported_at - std::min(reported_at, each.start_nanoseconds);
+        each.start_nanoseconds = reported_at - (std::min)(reported_at, each.start_nanoseconds);
     node.nodes = 1;
 }
 

@@ -1,0 +1,26 @@
+// Named regions on several threads, and a DLL that is unloaded before the reports are written.
+#include <memtraffic/memtraffic.hpp>
+#include <memtraffic/os/windows_api.hpp>
+#include <thread>
+
+#include "fake_pc.hpp"
+
+// Last, to show that it agrees with the library's declarations.
+#include <windows.h>
+
+int main() {
+    static fake_pc pc{haswell, board_pawnio};
+    HMODULE plugin = LoadLibraryA("plugin.dll");
+    const auto measure_and_close = reinterpret_cast<std::uint64_t (*)(memtraffic::counter_set<>*, void (*)())>(
+        reinterpret_cast<void (*)()>(GetProcAddress(plugin, "measure_and_close")));
+    if (measure_and_close(new memtraffic::counter_set<>, [] { pc.move(300, 200); }) != 32'000) return 1;
+    FreeLibrary(plugin);
+
+    MEMTRAFFIC_REGION("solve");
+    for (int i = 0; i < 20; ++i) {
+        std::thread{[] {
+            MEMTRAFFIC_REGION("sweep");
+            pc.move(1000, 500);
+        }}.join();
+    }
+}

@@ -1,7 +1,10 @@
 // Figures, settings as people type them, and the sources that users spell out or write.
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memtraffic/detail/sequence.hpp>
 #include <memtraffic/memtraffic.hpp>
+#include <random>
 #include <sstream>
 
 #include "catch.hpp"
@@ -262,4 +265,22 @@ TEST_CASE("results add") {
     const mt::traffic unlike = t + mt::measure(mt::counter_set<expander>{}, [] {});
     CHECK_FALSE(unlike.bytes_read());
     CHECK_THAT(unlike.why(), mentions("cannot be added"));
+}
+
+TEST_CASE("a sequence holds what a vector holds, whatever is done to both") {
+    std::mt19937 random{1};
+    mt::detail::sequence<std::string> ours(2, "first");
+    std::vector<std::string> theirs(2, "first");
+    for (int step = 0; step < 2000; ++step) {
+        const std::size_t index = random() % theirs.size();
+        const std::string text(random() % 40, static_cast<char>('a' + step % 26));
+        switch (theirs.size() < 2 ? 0 : random() % 5) {
+        case 0: ours.push_back(text), theirs.push_back(text); break;
+        case 1: ours.push_back(ours[index]), theirs.push_back(theirs[index]); break;
+        case 2: ours.erase(index), theirs.erase(theirs.begin() + static_cast<std::ptrdiff_t>(index)); break;
+        case 3: ours = mt::detail::sequence<std::string>(ours); break;
+        default: ours.reserve(index * 2);
+        }
+        REQUIRE(std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end()));
+    }
 }

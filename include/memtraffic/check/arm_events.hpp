@@ -2,17 +2,16 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "stream.hpp"
 
 namespace memtraffic::detail {
 
 /// The first CPU, then others at each distance from it: its neighbour, the middle and end of its socket, and the last.
-MEMTRAFFIC_COLD inline std::vector<int> spread_cpus(checker& run) {
-    std::vector<int> all = run.usable(run.host.online_cpus());
+MEMTRAFFIC_COLD inline sequence<int> spread_cpus(checker& run) {
+    sequence<int> all = run.usable(run.host.online_cpus());
     if (all.size() < 2) return all;
-    std::vector<int> nearby;
+    sequence<int> nearby;
     int remote = all.back();
     for (const int cpu : all) {
         if (run.host.socket_of(cpu) == run.host.socket_of(all[0])) {
@@ -21,7 +20,7 @@ MEMTRAFFIC_COLD inline std::vector<int> spread_cpus(checker& run) {
             remote = cpu;
         }
     }
-    std::vector<int> chosen;
+    sequence<int> chosen;
     for (const int cpu : {all[0], all[1], nearby[nearby.size() / 2], nearby.back(), remote}) {
         if (!holds(chosen, cpu)) chosen.push_back(cpu);
     }
@@ -29,7 +28,7 @@ MEMTRAFFIC_COLD inline std::vector<int> spread_cpus(checker& run) {
 }
 
 /// Reads lines that are dirty in each other CPU's cache, and then memory of another socket.
-MEMTRAFFIC_COLD inline void provoke(checker& run, const std::vector<int>& cpus, const test_memory& memory) {
+MEMTRAFFIC_COLD inline void provoke(checker& run, const sequence<int>& cpus, const test_memory& memory) {
     constexpr std::size_t fits_first_level = 16 << 10;
     for (std::size_t turn = 0; turn < 50 * cpus.size(); ++turn) {
         run.pin.move_to(cpus[turn % cpus.size()]);
@@ -42,7 +41,7 @@ MEMTRAFFIC_COLD inline void provoke(checker& run, const std::vector<int>& cpus, 
 }
 
 MEMTRAFFIC_COLD inline void check_arm_events(checker& run) {
-    const std::vector<int> cpus = spread_cpus(run);
+    const sequence<int> cpus = spread_cpus(run);
     const int home = cpus.empty() ? 0 : run.host.socket_of(cpus[0]);
     int remote_node = -1;
     for (const memory_area& area : find_memory_areas(run.host)) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "arm_events.hpp"
 #include "cxl_routes.hpp"
@@ -10,7 +9,7 @@
 namespace memtraffic::detail {
 
 /// Nothing here names the host or its user, so that the report can be posted.
-MEMTRAFFIC_COLD inline void describe_machine(checker& run, const std::vector<memory_area>& areas) {
+MEMTRAFFIC_COLD inline void describe_machine(checker& run, const sequence<memory_area>& areas) {
     append(run.result.report, {"memtraffic ", MEMTRAFFIC_VERSION_MAJOR, ".", MEMTRAFFIC_VERSION_MINOR, ".",
                                MEMTRAFFIC_VERSION_PATCH, " self-check\n\nMachine\n"});
     const std::string release = machine::peek("/proc/sys/kernel/osrelease");
@@ -210,7 +209,7 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API verdict run_check(source_function source, const o
                                                  progress_function progress) {
     const os::errno_keeper keeper;
     checker run{wanted, work, progress};
-    std::vector<memory_area> areas = find_memory_areas(run.host);
+    sequence<memory_area> areas = find_memory_areas(run.host);
     describe_machine(run, areas);
     if (const std::string error = check_options(wanted).error; !error.empty()) {
         return {outcome::no_counter, "", concat({run.result.report, "\nFAILED: bad setting\n", error})};
@@ -232,7 +231,7 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API verdict run_check(source_function source, const o
         if (!counters) results.add(refusal, concat({to_string(refusal), ": no source of bytes opened"}));
         alone = alone || (counters && counters.is_model());
     }
-    if (alone) areas.assign(1, memory_area{"all memory", memory_kind::dram});
+    if (alone) areas = {memory_area{"all memory", memory_kind::dram}};
     cxl_trials trials;
     const bool opened = !results.any;
     for (const memory_area& area : areas) {

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "../detail/implementation.hpp"
 #include "../machine/nodes.hpp"
@@ -33,8 +32,8 @@ struct checker {
     }
 
     /// The CPUs of a list that the caller may run on.
-    [[nodiscard]] MEMTRAFFIC_COLD std::vector<int> usable(const std::vector<int>& cpus) const {
-        std::vector<int> found;
+    [[nodiscard]] MEMTRAFFIC_COLD sequence<int> usable(const sequence<int>& cpus) const {
+        sequence<int> found;
         for (const int cpu : cpus) {
             if (pin.allows(cpu)) found.push_back(cpu);
         }
@@ -126,7 +125,7 @@ public:
 
     void* data = nullptr;
     std::size_t size;
-    std::vector<int> cpus;
+    sequence<int> cpus;
     bool forbidden = false;
     bool verified = false;
     std::string problem;  ///< Why it cannot be streamed.
@@ -135,8 +134,8 @@ public:
 private:
     // A node without CPUs is streamed from every socket, since some routes see only one socket's requests.
     MEMTRAFFIC_COLD void choose_cpus(checker& run, int node) {
-        const std::vector<int> own = run.usable(run.host.numbers(node_path(node, "cpulist")));
-        std::vector<int> sockets;
+        const sequence<int> own = run.usable(run.host.numbers(node_path(node, "cpulist")));
+        sequence<int> sockets;
         for (const int cpu : own.empty() ? run.usable(run.host.online_cpus()) : own) {
             if (holds(sockets, run.host.socket_of(cpu))) continue;
             sockets.push_back(run.host.socket_of(cpu));

@@ -13,12 +13,12 @@ inline bool has_byte_channels(const summary& plain) noexcept {
 }
 
 /// Keeps the events that both have, in the order of `kept`.
-MEMTRAFFIC_COLD inline void keep_events(summary& plain, const std::vector<std::string>& kept) {
-    std::vector<summary_figure> figures;
+MEMTRAFFIC_COLD inline void keep_events(summary& plain, const sequence<std::string>& kept) {
+    sequence<summary_figure> figures;
     for (const summary_figure& each : plain.figures) {
         if (each.what < first_event) figures.push_back(each);
         for (std::size_t i = 0; each.what >= first_event && i < kept.size(); ++i) {
-            if (kept[i] == plain.events[each.what - first_event]) figures.emplace_back(each).what = first_event + i;
+            if (kept[i] == plain.events[each.what - first_event]) figures.push_back(each).what = first_event + i;
         }
     }
     plain.figures = std::move(figures);
@@ -54,7 +54,7 @@ MEMTRAFFIC_COLD inline void add(summary& sum, summary more) {
         sum.figures.clear();
         return;
     }
-    std::vector<std::string> common;
+    sequence<std::string> common;
     for (const std::string& name : sum.events) {
         for (const std::string& other : more.events) {
             if (name == other) common.push_back(name);
@@ -76,7 +76,7 @@ MEMTRAFFIC_COLD inline void add(summary& sum, summary more) {
             continue;
         }
         for (const summary_figure& each : more.figures) {
-            if (each.channel == theirs) sum.figures.emplace_back(each).channel = sum.channels.size();
+            if (each.channel == theirs) sum.figures.push_back(each).channel = sum.channels.size();
         }
         sum.channels.push_back(where);
     }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "plan.hpp"
 #include "socket_chains.hpp"
@@ -20,7 +19,7 @@ inline constexpr std::size_t block_words = 2;
 struct layout : plan {
     std::string source;
     std::string refusals;
-    std::vector<std::string> events;
+    sequence<std::string> events;
 
     std::size_t snapshot_words = block_words;
     std::size_t cells = 0;
@@ -52,7 +51,7 @@ struct layout : plan {
             terms.push_back(each);
         }
         for (const block& original : added.blocks) {
-            block& each = blocks.emplace_back(original);
+            block& each = blocks.push_back(original);
             each.word = snapshot_words;
             each.cell = cells;
             snapshot_words += value_words + each.size;
@@ -73,8 +72,8 @@ private:
 /// Orders the channels by tier and socket, numbers them, and puts each one's terms together.
 MEMTRAFFIC_COLD inline void arrange(layout& shape) {
     const auto rank = [](const channel_plan& each) { return static_cast<int>(each.tier) * 128 + each.socket + 1; };
-    std::vector<channel_plan> channels;
-    std::vector<term> terms;
+    sequence<channel_plan> channels;
+    sequence<term> terms;
     for (int current = -1; channels.size() < shape.channels.size();) {
         int lowest = 1 << 20;
         for (const channel_plan& each : shape.channels) {
@@ -84,11 +83,11 @@ MEMTRAFFIC_COLD inline void arrange(layout& shape) {
         int shown = 0;
         for (std::size_t i = 0; i < shape.channels.size(); ++i) {
             if (rank(shape.channels[i]) != current) continue;
-            channel_plan& placed = channels.emplace_back(shape.channels[i]);
+            channel_plan& placed = channels.push_back(shape.channels[i]);
             if (placed.index < 0 && placed.role <= channel_role::cache) placed.index = shown++;
             placed.first_term = terms.size();
             for (const term& each : shape.terms) {
-                if (each.channel == i) terms.emplace_back(each).channel = channels.size() - 1;
+                if (each.channel == i) terms.push_back(each).channel = channels.size() - 1;
             }
             placed.end_term = terms.size();
         }

@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "../machine/pmu.hpp"
 #include "../vocabulary.hpp"
@@ -193,17 +192,17 @@ struct plan {
     reader* (*create)() = nullptr;
     memtraffic::scope scope = memtraffic::scope::system;
     unsigned sample_seconds = 0;  ///< How often a guard thread must sample the counters; 0 for never.
-    std::vector<block> blocks;
-    std::vector<encoding> counters;     ///< For the reader: a perf event's config words, or a register's address.
-    std::vector<counter_owner> owners;  ///< For the reader of process and thread scope: one for each counter.
-    std::vector<channel_plan> channels;
-    std::vector<term> terms;
-    std::vector<note> notes;
+    sequence<block> blocks;
+    sequence<encoding> counters;     ///< For the reader: a perf event's config words, or a register's address.
+    sequence<counter_owner> owners;  ///< For the reader of process and thread scope: one for each counter.
+    sequence<channel_plan> channels;
+    sequence<term> terms;
+    sequence<note> notes;
     const char* own_event = nullptr;  ///< An event that it counts unasked. Its quantity follows the requested ones.
 
     /// Counters that are added from now on belong to the returned block.
     MEMTRAFFIC_COLD block& add_block(std::string_view name, int socket = -1, std::uint64_t ceiling = 0) {
-        block& added = blocks.emplace_back();
+        block& added = blocks.push_back();
         added.name = name;
         added.socket = socket;
         added.ceiling = ceiling;
@@ -227,7 +226,7 @@ struct plan {
 
     MEMTRAFFIC_COLD std::size_t add_channel(tier where, int socket, std::string_view name,
                                             channel_role role = channel_role::counted) {
-        channel_plan& added = channels.emplace_back();
+        channel_plan& added = channels.push_back();
         added.tier = where;
         added.socket = socket;
         added.name = name;
@@ -237,7 +236,7 @@ struct plan {
 
     MEMTRAFFIC_COLD term& add_term(std::size_t channel, quantity what, std::size_t counter, std::int64_t weight,
                                    quality grade = quality::measured) {
-        return terms.emplace_back(term{channel, what, counter, weight, grade});
+        return terms.push_back(term{channel, what, counter, weight, grade});
     }
 
     MEMTRAFFIC_COLD void add_note(std::string text, std::uint8_t tiers = 0xff) {

@@ -4,7 +4,6 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "../machine/advice.hpp"
 #include "../sources.hpp"
@@ -51,7 +50,7 @@ public:
         if (!host.trouble().empty()) return refuse(""), false;
         if (!fits_scope(proposed) || yields_to_first_rank(proposed)) return false;
         const std::size_t position = parts.size();
-        part& added = parts.emplace_back();
+        part& added = parts.push_back();
         static_cast<plan&>(added) = std::move(proposed);
         added.source = source_;
         added.opened = added.create();
@@ -62,7 +61,7 @@ public:
 
     /// Makes totals empty, for want of the source that ran last.
     MEMTRAFFIC_COLD void add_missing_part() {
-        part& added = parts.emplace_back();
+        part& added = parts.push_back();
         added.add_channel(home_, -1, source_, channel_role::missing);
         added.add_note(
             concat({"totals are empty because ", source_, " is not counted; only(tier::...) gives the rest"}),
@@ -77,7 +76,7 @@ public:
 
     machine host;
     const settings& wanted;
-    std::vector<part> parts;
+    sequence<part> parts;
     std::string refusals;
     bool may_pass = false;  ///< Something failed for a shortage that a later attempt may not meet.
 

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
-#include <vector>
 
 #include "layout.hpp"
 #include "state.hpp"
@@ -27,8 +26,8 @@ struct session {
     std::atomic<std::uint64_t> sample_due{0};  ///< After this time, a snapshot does the guard thread's work itself.
     process_state* home = &state();            ///< Another copy of the library may be the one to close it.
     const layout* shape = nullptr;
-    std::vector<open_reader> readers;
-    std::vector<int> sockets_by_cpu;  ///< Only at socket scope.
+    sequence<open_reader> readers;
+    sequence<int> sockets_by_cpu;  ///< Only at socket scope.
     bool needs_guard = false;
     session* next = nullptr;  ///< In the guard's list, or among the spares.
 };

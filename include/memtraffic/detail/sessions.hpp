@@ -40,7 +40,7 @@ MEMTRAFFIC_COLD inline session* assemble(source_function source, const options& 
     choose(chosen, source);
 
     layout shape;
-    std::vector<open_reader> readers;
+    sequence<open_reader> readers;
     bool needs_guard = false;
     shape.scope = checked.error.empty() ? checked.scope.value_or(scope::system) : scope::system;
     for (const part& each : chosen.parts) {
@@ -56,9 +56,9 @@ MEMTRAFFIC_COLD inline session* assemble(source_function source, const options& 
     shape.refusals = chosen.refusals;
     for (const wanted_event& each : checked.events) shape.events.push_back(each.name);
     for (const part& each : chosen.parts) {
-        if (each.own_event != nullptr) shape.events.emplace_back(each.own_event);
+        if (each.own_event != nullptr) shape.events.push_back(each.own_event);
     }
-    std::vector<int> sockets_by_cpu;
+    sequence<int> sockets_by_cpu;
     if (shape.scope == scope::socket && !readers.empty()) sockets_by_cpu = chosen.host.sockets_by_cpu();
     if (sockets_by_cpu.empty() && shape.scope == scope::socket && !readers.empty()) shape.scope = scope::system;
     if (shape.scope <= scope::socket && counted_tiers(shape) != 0) {

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "../options.hpp"
 #include "../os/os.hpp"
@@ -44,7 +43,7 @@ struct settings {
     std::string source;
     access_mode access = access_mode::automatic;
     std::optional<memtraffic::scope> scope;
-    std::vector<wanted_event> events;
+    sequence<wanted_event> events;
     std::string custom;
     cxl_choice cxl[2];  ///< For reads and for writes.
     cache_setting cache;
@@ -219,5 +218,5 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::options::read_environment() {
         scope = static_cast<memtraffic::scope>(detail::index_of(detail::scope_names, name));
     }
     std::string_view list = detail::variable("MEMTRAFFIC_EVENTS");
-    for (std::string item; !(item = detail::take_item(list)).empty();) events.emplace_back(item);
+    for (std::string item; !(item = detail::take_item(list)).empty();) events.push_back(item);
 }

@@ -1,8 +1,6 @@
 // Lets a snapshot of one socket visit only that socket's items.
 #pragma once
 
-#include <vector>
-
 #include "../machine/machine.hpp"
 
 namespace memtraffic::detail {
@@ -24,7 +22,7 @@ public:
     };
 
     /// The items must stay where they are.
-    MEMTRAFFIC_COLD void link(std::vector<Item>& items) noexcept {
+    MEMTRAFFIC_COLD void link(sequence<Item>& items) noexcept {
         const Item* shared = nullptr;
         first_[0] = nullptr;
         for (std::size_t i = items.size(); i-- > 0;) {

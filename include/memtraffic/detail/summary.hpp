@@ -3,7 +3,6 @@
 
 #include <mutex>
 #include <string>
-#include <vector>
 
 #include "figures.hpp"
 #include "reasons.hpp"
@@ -22,9 +21,9 @@ struct summary {
     memtraffic::scope scope = memtraffic::scope::system;
     std::uint64_t nanoseconds = 0;
     std::string why;
-    std::vector<std::string> events;
-    std::vector<channel_plan> channels;
-    std::vector<summary_figure> figures;  ///< Those that a channel has counters for, by channel.
+    sequence<std::string> events;
+    sequence<channel_plan> channels;
+    sequence<summary_figure> figures;  ///< Those that a channel has counters for, by channel.
 };
 
 MEMTRAFFIC_COLD inline summary summarise(const tally& counts) {
@@ -43,7 +42,7 @@ MEMTRAFFIC_COLD inline summary summarise(const tally& counts) {
             const reading value = sum_of_terms(counts, where, what);
             plain.figures.push_back({plain.channels.size(), what, value.value, value.grade});
         }
-        channel_plan& added = plain.channels.emplace_back(where);
+        channel_plan& added = plain.channels.push_back(where);
         if (where.role == channel_role::cache && adds_bytes(counts, where)) added.role = channel_role::counted;
     }
     return plain;

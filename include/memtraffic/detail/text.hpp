@@ -9,9 +9,9 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <vector>
 
 #include "../config.hpp"
+#include "sequence.hpp"
 
 namespace memtraffic::detail {
 

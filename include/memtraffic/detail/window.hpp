@@ -39,7 +39,7 @@ inline constexpr std::uint64_t longest_unverified_window = 1'000'000;
 MEMTRAFFIC_COLD inline fault verify(session& counters, const block& unit, std::uint64_t start,
                                     std::uint64_t end) noexcept {
     const os::errno_keeper keeper;
-    const auto index = static_cast<std::size_t>(&unit - counters.shape->blocks.data());
+    const auto index = static_cast<std::size_t>(&unit - counters.shape->blocks.begin());
     const open_reader* owner = &counters.readers.back();
     while (owner->first_block > index) --owner;
     return owner->counters->verify(index - owner->first_block, start, end);

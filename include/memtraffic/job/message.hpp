@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <vector>
 
 #include "../detail/summary.hpp"
 
@@ -34,9 +33,10 @@ private:
         }
     }
 
-    template <class T>
-    void transfer(std::vector<T>& values) {
-        values.resize(length(values.size()));
+    template <class T, class... Rest, template <class...> class Container>
+    void transfer(Container<T, Rest...>& values) {
+        const std::size_t count = length(values.size());
+        if (reading_) values = Container<T, Rest...>(count);
         for (T& each : values) transfer(each);
     }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
 #include "pmu.hpp"
 
@@ -13,8 +12,8 @@ constexpr bool is_core_pmu(std::string_view name) noexcept {
 }
 
 /// In the order of their types.
-MEMTRAFFIC_COLD inline std::vector<pmu> core_pmus(machine& host) {
-    std::vector<pmu> units;
+MEMTRAFFIC_COLD inline sequence<pmu> core_pmus(machine& host) {
+    sequence<pmu> units;
     for (const std::string& name : host.pmu_names()) {
         if (!is_core_pmu(name)) continue;
         pmu unit = load_pmu(host, name);
@@ -25,9 +24,9 @@ MEMTRAFFIC_COLD inline std::vector<pmu> core_pmus(machine& host) {
 }
 
 /// Where a PMU without a cpumask can count: on its core type's CPUs, or else on all.
-MEMTRAFFIC_COLD inline std::vector<int> cpus_served(machine& host, const pmu& unit) {
-    const std::vector<int> own = host.numbers(unit.path("cpus"));
-    std::vector<int> served;
+MEMTRAFFIC_COLD inline sequence<int> cpus_served(machine& host, const pmu& unit) {
+    const sequence<int> own = host.numbers(unit.path("cpus"));
+    sequence<int> served;
     std::size_t next = 0;
     for (const int cpu : host.online_cpus()) {
         while (next < own.size() && own[next] < cpu) ++next;

@@ -3,7 +3,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "machine.hpp"
 
@@ -16,7 +15,7 @@ MEMTRAFFIC_COLD inline std::string_view job_cgroup(std::string_view path) noexce
 }
 
 /// Empty if unknown.
-MEMTRAFFIC_COLD inline std::vector<int> job_cpus() {
+MEMTRAFFIC_COLD inline sequence<int> job_cpus() {
     const std::string groups = machine::peek("/proc/self/cgroup");
     std::string_view path;
     bool version_1 = false;
@@ -42,7 +41,7 @@ MEMTRAFFIC_COLD inline std::vector<int> job_cpus() {
             last = !contains(below, "/");
             const std::string list = machine::peek(
                 concat({mount_point, below, version_1 ? "/cpuset.effective_cpus" : "/cpuset.cpus.effective"}));
-            if (!list.empty()) return parse_list(list).value_or(std::vector<int>{});
+            if (!list.empty()) return parse_list(list).value_or(sequence<int>{});
         }
     }
     return {};
@@ -51,9 +50,9 @@ MEMTRAFFIC_COLD inline std::vector<int> job_cpus() {
 /// A line for `why()` if other jobs can run on the counted sockets; else empty. With `own_socket`, a region counts only
 /// the socket that it starts on.
 MEMTRAFFIC_COLD inline std::string explain_shared_node(machine& host, bool own_socket) {
-    const std::vector<int> cpus = job_cpus();
+    const sequence<int> cpus = job_cpus();
     if (cpus.empty()) return "";
-    const std::vector<int>& sockets = host.sockets_by_cpu();
+    const sequence<int>& sockets = host.sockets_by_cpu();
     bool used[most_sockets] = {};
     std::size_t ours = 0;
     for (const int cpu : cpus) {

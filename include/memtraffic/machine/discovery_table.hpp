@@ -4,9 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
-#include <vector>
 
 #include "../config.hpp"
+
+#include "../detail/sequence.hpp"
 
 namespace memtraffic::detail {
 
@@ -43,8 +44,8 @@ constexpr std::size_t discovery_table_size(std::uint64_t header) noexcept {
 }
 
 /// The units of a table, without its empty entries. A table that is cut short has none.
-MEMTRAFFIC_COLD inline std::vector<discovered_unit> parse_discovery_table(std::string_view table) {
-    std::vector<discovered_unit> units;
+MEMTRAFFIC_COLD inline sequence<discovered_unit> parse_discovery_table(std::string_view table) {
+    sequence<discovered_unit> units;
     const std::uint64_t header = discovery_word(table, 0);
     const std::size_t size = discovery_table_size(header);
     if (size > table.size()) return units;

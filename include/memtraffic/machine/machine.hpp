@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "../detail/text.hpp"
 #include "../os/os.hpp"
@@ -18,8 +17,8 @@ inline constexpr std::uint64_t most_cpus = 65536;
 inline constexpr int most_sockets = 64;
 
 /// The numbers in a list such as `0-3,8`, which must ascend; nothing if it is malformed.
-MEMTRAFFIC_COLD inline std::optional<std::vector<int>> parse_list(std::string_view text) {
-    std::vector<int> numbers;
+MEMTRAFFIC_COLD inline std::optional<sequence<int>> parse_list(std::string_view text) {
+    sequence<int> numbers;
     for (text = trim(text); !text.empty();) {
         std::string_view range = take(text, ",");
         const bool single = !contains(range, "-");
@@ -58,15 +57,15 @@ public:
     }
 
     /// A file that may be absent, and that otherwise holds a list of CPUs or nodes.
-    MEMTRAFFIC_COLD std::vector<int> numbers(const std::string& path) {
+    MEMTRAFFIC_COLD sequence<int> numbers(const std::string& path) {
         auto list = parse_list(read(path).value_or(""));
         if (!list) complain(path, "it is not a list of numbers");
-        return list ? std::move(*list) : std::vector<int>{};
+        return list ? std::move(*list) : sequence<int>{};
     }
 
     /// A directory that may be absent.
-    MEMTRAFFIC_COLD std::vector<std::string> list(const std::string& path) {
-        std::vector<std::string> names;
+    MEMTRAFFIC_COLD sequence<std::string> list(const std::string& path) {
+        sequence<std::string> names;
         const long error = os::list_directory(path, names);
         if (!succeeded(path, error) && !names.empty()) complain(path, os::error_text(error));
         return names;
@@ -101,13 +100,13 @@ public:
 #endif
     }
 
-    std::vector<int> online_cpus() { return numbers("/sys/devices/system/cpu/online"); }
+    sequence<int> online_cpus() { return numbers("/sys/devices/system/cpu/online"); }
 
     /// By CPU number: its socket, counted from 0 in the order of package ids, or -1 if it is offline.
-    MEMTRAFFIC_COLD const std::vector<int>& sockets_by_cpu() {
+    MEMTRAFFIC_COLD const sequence<int>& sockets_by_cpu() {
         if (!sockets_by_cpu_.empty()) return sockets_by_cpu_;
-        const std::vector<int> online = online_cpus();
-        std::vector<int> sockets(online.empty() ? 0 : static_cast<std::size_t>(online.back()) + 1, -1);
+        const sequence<int> online = online_cpus();
+        sequence<int> sockets(online.empty() ? 0 : static_cast<std::size_t>(online.back()) + 1, -1);
         std::uint64_t ids[most_sockets] = {};
         int found = 0;
         for (const int first : online) {
@@ -137,7 +136,7 @@ public:
     }
 
     MEMTRAFFIC_COLD int socket_of(int cpu_number) {
-        const std::vector<int>& sockets = sockets_by_cpu();
+        const sequence<int>& sockets = sockets_by_cpu();
         const auto index = static_cast<std::size_t>(cpu_number);
         if (index < sockets.size() && sockets[index] >= 0) return sockets[index];
         complain("/sys/devices/system/cpu", concat({"it has no socket for CPU ", cpu_number, " (ENOENT)"}));
@@ -147,7 +146,7 @@ public:
     int socket_count() { return sockets_by_cpu().empty() ? 1 : socket_count_; }
 
     /// The names in /sys/bus/event_source/devices.
-    MEMTRAFFIC_COLD const std::vector<std::string>& pmu_names() {
+    MEMTRAFFIC_COLD const sequence<std::string>& pmu_names() {
         if (pmu_names_.empty()) pmu_names_ = list("/sys/bus/event_source/devices");
         return pmu_names_;
     }
@@ -164,9 +163,9 @@ private:
     std::string trouble_;
     bool trouble_may_pass_ = false;
     std::optional<cpu_identity> cpu_;
-    std::vector<int> sockets_by_cpu_;
+    sequence<int> sockets_by_cpu_;
     int socket_count_ = 1;
-    std::vector<std::string> pmu_names_;
+    sequence<std::string> pmu_names_;
 };
 
 }  // namespace memtraffic::detail

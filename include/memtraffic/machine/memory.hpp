@@ -11,16 +11,16 @@ inline std::string node_path(int node, std::string_view file) {
     return concat({"/sys/devices/system/node/node", node, "/", file});
 }
 
-inline bool holds(const std::vector<int>& numbers, int wanted) noexcept {
+inline bool holds(const sequence<int>& numbers, int wanted) noexcept {
     bool found = false;
     for (const int number : numbers) found = found || number == wanted;
     return found;
 }
 
 /// The NUMA nodes that have memory and no CPU.
-MEMTRAFFIC_COLD inline std::vector<int> cpuless_nodes(machine& host) {
-    const std::vector<int> with_cpus = host.numbers("/sys/devices/system/node/has_cpu");
-    std::vector<int> nodes;
+MEMTRAFFIC_COLD inline sequence<int> cpuless_nodes(machine& host) {
+    const sequence<int> with_cpus = host.numbers("/sys/devices/system/node/has_cpu");
+    sequence<int> nodes;
     for (const int node : host.numbers("/sys/devices/system/node/has_memory")) {
         if (!holds(with_cpus, node)) nodes.push_back(node);
     }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "memory.hpp"
 
@@ -32,15 +31,15 @@ MEMTRAFFIC_COLD inline int node_in(const std::string& path) {
 
 /// The socket of a node's CPUs; -1 if it has none, unless there is only one socket.
 MEMTRAFFIC_COLD inline int socket_of_cpus(machine& host, int node) {
-    const std::vector<int> cpus = node < 0 ? std::vector<int>{} : host.numbers(node_path(node, "cpulist"));
+    const sequence<int> cpus = node < 0 ? sequence<int>{} : host.numbers(node_path(node, "cpulist"));
     return !cpus.empty() ? host.socket_of(cpus[0]) : host.socket_count() == 1 ? 0 : -1;
 }
 
 /// The node whose CPUs are nearest, by firmware's initiators or else by distance; -1 if those span sockets.
 MEMTRAFFIC_COLD inline int nearest_cpu_node(machine& host, int node) {
-    const std::vector<int> with_cpus = host.numbers("/sys/devices/system/node/has_cpu");
-    const std::vector<int> online = host.numbers("/sys/devices/system/node/online");
-    const std::vector<std::string> initiators = host.list(node_path(node, "access1/initiators"));
+    const sequence<int> with_cpus = host.numbers("/sys/devices/system/node/has_cpu");
+    const sequence<int> online = host.numbers("/sys/devices/system/node/online");
+    const sequence<std::string> initiators = host.list(node_path(node, "access1/initiators"));
     const std::string distances = machine::peek(node_path(node, "distance"));
     std::string_view rest = distances;
     int nearest = -1;
@@ -129,9 +128,9 @@ MEMTRAFFIC_COLD inline memory_kind kind_of_dax(machine& host, const std::string&
 }
 
 /// The nodes in order, then the rest. With `only_special`, it leaves out the nodes that have CPUs.
-MEMTRAFFIC_COLD inline std::vector<memory_area> find_memory_areas(machine& host, bool only_special = false) {
-    std::vector<memory_area> areas;
-    const std::vector<int> cpuless = cpuless_nodes(host);
+MEMTRAFFIC_COLD inline sequence<memory_area> find_memory_areas(machine& host, bool only_special = false) {
+    sequence<memory_area> areas;
+    const sequence<int> cpuless = cpuless_nodes(host);
     for (const int node : host.numbers("/sys/devices/system/node/has_memory")) {
         const bool plain = !holds(cpuless, node) || has_cpu_links(host, node);
         if (plain && only_special) continue;
@@ -146,7 +145,7 @@ MEMTRAFFIC_COLD inline std::vector<memory_area> find_memory_areas(machine& host,
         memory_area* area = nullptr;
         for (memory_area& each : areas) area = each.node == node && holds(cpuless, node) ? &each : area;
         if (area == nullptr) {
-            area = &areas.emplace_back();
+            area = &areas.push_back();
             area->name = name;
             area->socket = socket_of_cpus(host, node_in(device + "/numa_node"));
         }

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "direct_advice.hpp"
 #include "nodes.hpp"
@@ -54,9 +53,9 @@ public:
     }
 
     /// Intel's functions with this device id, in order of address.
-    MEMTRAFFIC_COLD std::vector<pci_function> find(unsigned device_id) {
+    MEMTRAFFIC_COLD sequence<pci_function> find(unsigned device_id) {
         if (all_.empty()) scan();
-        std::vector<pci_function> found;
+        sequence<pci_function> found;
         for (const pci_function& each : all_) {
             if (each.device_id != device_id || host.number(pci_path(each.address, "vendor")) != 0x8086) continue;
             found.push_back(each);
@@ -93,7 +92,7 @@ private:
         }
     }
 
-    std::vector<pci_function> all_;
+    sequence<pci_function> all_;
 };
 
 /// The function that holds a socket's node id and the hardware's map from node ids to packages.
@@ -105,9 +104,9 @@ struct ubox_layout {
 };
 
 /// The UBOXes, each with its socket or -1.
-MEMTRAFFIC_COLD inline std::vector<pci_function> find_uboxes(pci_bus& pci, const ubox_layout& layout) {
+MEMTRAFFIC_COLD inline sequence<pci_function> find_uboxes(pci_bus& pci, const ubox_layout& layout) {
     constexpr int fields = 8;
-    std::vector<pci_function> uboxes = pci.find(layout.device_id);
+    sequence<pci_function> uboxes = pci.find(layout.device_id);
     unsigned seen = 0;
     bool ambiguous = false;
     for (pci_function& each : uboxes) {
@@ -134,7 +133,7 @@ MEMTRAFFIC_COLD inline std::vector<pci_function> find_uboxes(pci_bus& pci, const
 }
 
 /// The socket of the UBOX that owns the function's bus, or -1.
-inline int socket_by_ubox(const std::vector<pci_function>& uboxes, const ubox_layout& layout,
+inline int socket_by_ubox(const sequence<pci_function>& uboxes, const ubox_layout& layout,
                           const pci_function& function) noexcept {
     int socket = -1;
     for (const pci_function& each : uboxes) {

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "machine.hpp"
 
@@ -15,7 +14,7 @@ struct pmu {
     std::string name;
     std::uint64_t number = 0;  ///< From the name's suffix.
     std::uint32_t type = 0;
-    std::vector<int> cpus;  ///< The `cpumask`: open each event once on each. Empty on a core PMU.
+    sequence<int> cpus;  ///< The `cpumask`: open each event once on each. Empty on a core PMU.
 
     [[nodiscard]] std::string path(std::string_view file) const {
         return concat({"/sys/bus/event_source/devices/", name, "/", file});
@@ -29,7 +28,7 @@ MEMTRAFFIC_COLD inline pmu load_pmu(machine& host, const std::string& name, std:
     return unit;
 }
 
-MEMTRAFFIC_COLD inline void insert_in_order(std::vector<pmu>& units, pmu&& added) {
+MEMTRAFFIC_COLD inline void insert_in_order(sequence<pmu>& units, pmu&& added) {
     units.push_back(std::move(added));
     for (std::size_t i = units.size() - 1; i > 0 && units[i - 1].number > units[i].number; --i) {
         std::swap(units[i - 1], units[i]);
@@ -37,8 +36,8 @@ MEMTRAFFIC_COLD inline void insert_in_order(std::vector<pmu>& units, pmu&& added
 }
 
 /// The PMUs named `family` or `family_N`, in order of N. Longer names, such as `family_free_running_0`, do not match.
-MEMTRAFFIC_COLD inline std::vector<pmu> find_pmus(machine& host, std::string_view family, int suffix_base = 10) {
-    std::vector<pmu> units;
+MEMTRAFFIC_COLD inline sequence<pmu> find_pmus(machine& host, std::string_view family, int suffix_base = 10) {
+    sequence<pmu> units;
     for (const std::string& name : host.pmu_names()) {
         if (!starts_with(name, family)) continue;
         const std::string_view suffix = std::string_view{name}.substr(family.size());
@@ -91,7 +90,7 @@ inline bool set_field(encoding& event, format_field field, std::uint64_t value) 
 
 /// The bits of a config word that some field of the PMU covers; all of them if it publishes no format.
 MEMTRAFFIC_COLD inline std::uint64_t accepted_bits(machine& host, const pmu& unit, std::size_t word) {
-    const std::vector<std::string> names = host.list(unit.path("format"));
+    const sequence<std::string> names = host.list(unit.path("format"));
     std::uint64_t bits = names.empty() ? ~std::uint64_t{0} : 0;
     for (const std::string& name : names) {
         const auto field = parse_format(host.read(unit.path("format/") + name).value_or(""));

@@ -18,8 +18,8 @@
 #include <cstring>
 #include <ctime>
 #include <string>
-#include <vector>
 
+#include "../detail/sequence.hpp"
 #include "posix.hpp"
 
 namespace memtraffic::detail::os {
@@ -52,7 +52,7 @@ MEMTRAFFIC_COLD inline long read_file(const std::string& path, std::string& text
     return size < 0 ? size : 0;
 }
 
-MEMTRAFFIC_COLD inline long list_directory(const std::string& path, std::vector<std::string>& names) {
+MEMTRAFFIC_COLD inline long list_directory(const std::string& path, sequence<std::string>& names) {
     constexpr std::size_t length_offset = 16;  // in struct linux_dirent64
     constexpr std::size_t name_offset = 19;
     const file directory{path, O_RDONLY | O_DIRECTORY};

@@ -11,8 +11,8 @@
 #include <cstdint>
 #include <cstdlib>
 #include <string>
-#include <vector>
 
+#include "../detail/sequence.hpp"
 #include "posix.hpp"
 
 namespace memtraffic::detail::os {
@@ -44,7 +44,7 @@ inline const char* environment(const char* variable) noexcept {
 
 // These serve sysfs and /proc, which mean nothing here even where they are emulated.
 inline long read_file(const std::string&, std::string&, std::size_t) { return -ENOENT; }
-inline long list_directory(const std::string&, std::vector<std::string>&) { return -ENOENT; }
+inline long list_directory(const std::string&, sequence<std::string>&) { return -ENOENT; }
 
 inline long start_thread(void* (*)(void*)) noexcept { return -ENOSYS; }
 

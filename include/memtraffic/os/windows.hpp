@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
+#include "../detail/sequence.hpp"
 #include "../detail/survives.hpp"
 #include "windows_api.hpp"
 
@@ -160,7 +160,7 @@ MEMTRAFFIC_COLD inline long read_whole_file(const std::string& path, std::string
 
 // These serve sysfs and /proc. Here such paths name ordinary folders that any user may create, so they are not read.
 inline long read_file(const std::string&, std::string&, std::size_t) { return -ENOENT; }
-inline long list_directory(const std::string&, std::vector<std::string>&) { return -ENOENT; }
+inline long list_directory(const std::string&, sequence<std::string>&) { return -ENOENT; }
 inline long read_link(const std::string&, std::string&) { return -ENOENT; }
 
 MEMTRAFFIC_COLD inline std::string program_path() {

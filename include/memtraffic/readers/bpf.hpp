@@ -5,7 +5,6 @@
 #include <mutex>
 #include <new>
 #include <string>
-#include <vector>
 
 #include "../detail/selection.hpp"
 #include "bpf_program.hpp"
@@ -215,7 +214,7 @@ private:
     batch* batches_ = nullptr;
     std::size_t batch_count_ = 0;
     std::size_t calls_saved_ = 0;
-    std::vector<int> sockets_by_cpu_;
+    sequence<int> sockets_by_cpu_;
     std::atomic<std::uint64_t> busy_slots_{0};
     std::mutex check_lock_;
     bool timed_ = true;

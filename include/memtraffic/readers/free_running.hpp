@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "../detail/selection.hpp"
 #include "wrap_guard.hpp"
@@ -108,10 +107,10 @@ private:
     }
 
     MEMTRAFFIC_COLD static void drop_controller(plan& wanted, std::size_t position) {
-        wanted.blocks.erase(wanted.blocks.begin() + static_cast<std::ptrdiff_t>(position));
-        wanted.channels.erase(wanted.channels.begin() + static_cast<std::ptrdiff_t>(position));
+        wanted.blocks.erase(position);
+        wanted.channels.erase(position);
         for (const term& each : std::exchange(wanted.terms, {})) {
-            if (each.channel != position) wanted.terms.emplace_back(each).channel -= each.channel > position ? 1 : 0;
+            if (each.channel != position) wanted.terms.push_back(each).channel -= each.channel > position ? 1 : 0;
         }
     }
 

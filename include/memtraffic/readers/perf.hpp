@@ -1,8 +1,6 @@
 // Reads system-wide perf events: one read() per block, or fewer calls through BPF.
 #pragma once
 
-#include <vector>
-
 #include "../detail/selection.hpp"
 #include "../detail/socket_chains.hpp"
 #include "bpf.hpp"
@@ -95,8 +93,8 @@ private:
         return false;
     }
 
-    std::vector<member> members_;
-    std::vector<member> unopened_;
+    sequence<member> members_;
+    sequence<member> unopened_;
     socket_chains<member> chains_;
     bpf_reader* bpf_ = nullptr;
 };

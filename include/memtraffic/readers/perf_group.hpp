@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstdint>
 #include <cstring>
-#include <vector>
 
 #include "../detail/plan.hpp"
 #include "../detail/state.hpp"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "task_event.hpp"
 
@@ -13,10 +12,10 @@ public:
     using task_block::task_block;
 
     MEMTRAFFIC_COLD long open(std::string& why) override {
-        std::vector<int> threads;
+        sequence<int> threads;
         long error = list_threads(threads, why);
         for (int attempt = 0; error == 0 && attempt < most_attempts; ++attempt) {
-            std::vector<int> later;
+            sequence<int> later;
             error = open_on(threads, why);
             if (error == 0) error = list_threads(later, why);
             // A thread that was born meanwhile may or may not have inherited the events.
@@ -57,8 +56,8 @@ private:
     static constexpr int most_attempts = 32;
 
     /// In the order of their birth, which the kernel keeps.
-    MEMTRAFFIC_COLD static long list_threads(std::vector<int>& threads, std::string& why) {
-        std::vector<std::string> names;
+    MEMTRAFFIC_COLD static long list_threads(sequence<int>& threads, std::string& why) {
+        sequence<std::string> names;
         long error = os::list_directory("/proc/self/task", names);
         const long own = os::thread_id();
         bool has_own = false;
@@ -75,13 +74,13 @@ private:
         return error;
     }
 
-    static bool includes(const std::vector<int>& earlier, const std::vector<int>& later) noexcept {
+    static bool includes(const sequence<int>& earlier, const sequence<int>& later) noexcept {
         std::size_t found = 0;
         for (const int thread : earlier) found += found < later.size() && later[found] == thread ? 1U : 0U;
         return found == later.size();
     }
 
-    MEMTRAFFIC_COLD long open_on(const std::vector<int>& threads, std::string& why) {
+    MEMTRAFFIC_COLD long open_on(const sequence<int>& threads, std::string& why) {
         if (!registry_.has_room_for(threads.size() * size_)) {
             why = concat({"each of ", threads.size(), " threads needs a descriptor for each event, which is over a ",
                           "quarter of the limit of ", os::descriptor_limit(),
@@ -95,7 +94,7 @@ private:
             for (std::size_t i = 0; error == 0 && i < size_; ++i) {
                 os::perf_request request = request_for(i, thread);
                 request.follows_new_threads = true;
-                error = events_.emplace_back().open(request, registry_);
+                error = events_.push_back().open(request, registry_);
                 if (error == -EINVAL && opens_alone(i)) {
                     why = "process scope needs inherit_thread (EINVAL), from Linux 5.13; set MEMTRAFFIC_SCOPE=thread";
                 }
@@ -135,7 +134,7 @@ private:
         return still_ours(events_[0].descriptor, events_[0].id);
     }
 
-    std::vector<task_event> events_;  ///< For each thread, one for each core type.
+    sequence<task_event> events_;  ///< For each thread, one for each core type.
     std::uint64_t status_ = healthy();
     std::atomic<std::uint64_t> missed_{0};
 };

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <mutex>
 #include <string>
-#include <vector>
 
 #include "../detail/selection.hpp"
 #include "counter_unit.hpp"
@@ -36,7 +35,7 @@ public:
             if (slot < 0 && !unit.optional) return context.refuse(concat({unit.name, ": ", why}), slot), false;
             if (slot < 0) wanted.add_note(concat({context.source(), ": ", unit.name, ": ", why}));
             if (slot < 0) release_from(first);
-            groups_.push_back({taps_.data() + first, taps_.data() + taps_.size(), unit.size, unit.socket, 0});
+            groups_.push_back({taps_.begin() + first, taps_.end(), unit.size, unit.socket, 0});
         }
         undisturbed_ = all_->disturbances;
         for (group& each : groups_) {
@@ -66,7 +65,7 @@ public:
     MEMTRAFFIC_COLD void sample() noexcept override {
         const bool vouched = taps_.empty() || all_->ledger.is_intact();
         const counter_unit* safe = nullptr;
-        for (const tap* each = taps_.data(); each != taps_.data() + taps_.size(); ++each) {
+        for (const tap* each = taps_.begin(); each != taps_.end(); ++each) {
             if (each->unit != safe && !each->unit->registers.window.make_safe()) continue;
             safe = each->unit;
             counter_slot& state = each->state();
@@ -234,8 +233,8 @@ private:
 
     unit_registry* all_ = nullptr;
     std::uint64_t undisturbed_ = never;
-    std::vector<tap> taps_;
-    std::vector<group> groups_;
+    sequence<tap> taps_;
+    sequence<group> groups_;
 };
 
 /// A plan for `programmed_reader` to open.

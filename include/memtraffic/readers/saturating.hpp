@@ -1,8 +1,6 @@
 // Reads perf events whose 48-bit counters stop at their largest value, which Linux before 6.16 does not notice.
 #pragma once
 
-#include <vector>
-
 #include "perf.hpp"
 
 namespace memtraffic::detail {
@@ -42,7 +40,7 @@ private:
     };
 
     perf_reader events_;
-    std::vector<extent> blocks_;
+    sequence<extent> blocks_;
 };
 
 }  // namespace memtraffic::detail

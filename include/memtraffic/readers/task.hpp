@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "../detail/selection.hpp"
 #include "process_block.hpp"
@@ -47,7 +46,7 @@ protected:
 
     virtual task_block* create_block(const plan& wanted, const block& unit, task_registry& registry) = 0;
 
-    std::vector<member> members_;
+    sequence<member> members_;
     const task_registry* registry_ = nullptr;
 
 private:

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "contents.hpp"
 
@@ -18,8 +17,8 @@ MEMTRAFFIC_COLD inline std::string rounded(figure bytes) {
 /// Cells are not escaped yet. The first row holds the headings, and the first column the names.
 struct table {
     std::size_t columns = 0;
-    std::vector<std::string> cells;
-    std::vector<std::string> notes;  ///< The last column refers to them by number, from 1.
+    sequence<std::string> cells;
+    sequence<std::string> notes;  ///< The last column refers to them by number, from 1.
     std::string summary;
 
     [[nodiscard]] std::size_t rows() const noexcept { return cells.size() / columns; }
@@ -46,7 +45,7 @@ MEMTRAFFIC_COLD inline std::string provenance_of(const traffic& whole) {
 }
 
 /// The region's flags, and the numbers of its reasons, which it adds to the notes.
-MEMTRAFFIC_COLD inline std::string remarks_on(const named_region& region, std::vector<std::string>& notes) {
+MEMTRAFFIC_COLD inline std::string remarks_on(const named_region& region, sequence<std::string>& notes) {
     std::string remarks = concat({region.open ? " open" : "", region.overlapped ? " overlapped" : "",
                                   region.skipped_calls != 0 ? " sampled" : "", region.too_short ? " too short" : ""});
     const std::string reasons = concat(

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "json.hpp"
 
@@ -47,8 +46,8 @@ private:
     }
 
     const profile& data_;
-    std::vector<std::size_t> under_;   ///< For each entry, the one around it on its track.
-    std::vector<std::size_t> latest_;  ///< For each track.
+    sequence<std::size_t> under_;   ///< For each entry, the one around it on its track.
+    sequence<std::size_t> latest_;  ///< For each track.
 };
 
 MEMTRAFFIC_COLD inline std::string microseconds(std::uint64_t nanoseconds) {
@@ -94,7 +93,7 @@ MEMTRAFFIC_COLD inline std::string trace_report(const profile& data) {
     }
     trace_tracks tracks{data};
     // Once a region's first slice has been written: its quality, plus 1.
-    std::vector<std::size_t> known(data.regions.size());
+    sequence<std::size_t> known(data.regions.size());
     for (std::size_t i = 0; i < data.timeline.size(); ++i) {
         const timeline_entry& entry = data.timeline[i];
         const named_region& region = data.regions[entry.region];

@@ -1,8 +1,6 @@
 // AMD's memory controllers (UMC), or else the data fabric's links to them. Both see the same traffic.
 #pragma once
 
-#include <vector>
-
 #include "../readers/saturating.hpp"
 #include "amd_table.hpp"
 #include "controllers.hpp"
@@ -42,8 +40,8 @@ MEMTRAFFIC_COLD inline bool covers_every_die(machine& host, const pmu& fabric) {
 }
 
 /// From Zen 2 on a socket has one fabric, which early 6.10 kernels list once for each core complex.
-MEMTRAFFIC_COLD inline std::vector<int> one_cpu_per_socket(machine& host, const std::vector<int>& cpus) {
-    std::vector<int> kept;
+MEMTRAFFIC_COLD inline sequence<int> one_cpu_per_socket(machine& host, const sequence<int>& cpus) {
+    sequence<int> kept;
     std::uint64_t seen = 0;
     for (const int cpu : cpus) {
         const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(host.socket_of(cpu));
@@ -71,7 +69,7 @@ constexpr fabric_events fabric_events_of(const amd_model& model) noexcept {
 }
 
 MEMTRAFFIC_COLD inline void offer_amd_fabric(selection& out, const amd_model& model) {
-    const std::vector<pmu> units = find_pmus(out.host, "amd_df");
+    const sequence<pmu> units = find_pmus(out.host, "amd_df");
     if (units.empty() || units[0].cpus.empty())
         return out.refuse(explain_missing_pmu(out.host, "amd_df", "amd_uncore"));
     const pmu& fabric = units[0];

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "arm_core_table.hpp"
 
@@ -60,11 +59,11 @@ MEMTRAFFIC_COLD inline void select_arm_core(selection& out, bool memory_only) {
     core_estimate estimate{out, memory_only};
     bool any = false;
     for (const pmu& core : core_pmus(out.host)) {
-        const std::vector<int> cpus = cpus_served(out.host, core);
+        const sequence<int> cpus = cpus_served(out.host, core);
         if (cpus.empty()) continue;
         any = true;
         // Some device trees give big and little cores one PMU.
-        const arm_formula& first = formula_of(out.host, cpus.front());
+        const arm_formula& first = formula_of(out.host, cpus[0]);
         const arm_formula& last = formula_of(out.host, cpus.back());
         if (first.refill.code != last.refill.code) {
             return out.refuse(

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "arm_core.hpp"
 #include "named_events.hpp"
@@ -35,9 +34,9 @@ MEMTRAFFIC_COLD inline std::size_t counters_taken(const selection& out, const pm
 MEMTRAFFIC_COLD inline std::string select_arm_event(selection& out, const common_event& wanted, quantity what) {
     constexpr std::size_t fewest_counters = 6;
     if (out.host.cpu().maker != vendor::arm) return concat({"it needs an Arm CPU, not ", describe(out.host.cpu())});
-    std::vector<named_counter> counters;
+    sequence<named_counter> counters;
     for (const pmu& core : core_pmus(out.host)) {
-        const std::vector<int> cpus = cpus_served(out.host, core);
+        const sequence<int> cpus = cpus_served(out.host, core);
         if (cpus.empty()) continue;
         if (wanted.name != nullptr && !implements(out.host, core, wanted)) {
             return explain_unimplemented(out.host, core, wanted);

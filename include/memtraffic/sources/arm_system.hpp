@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "../machine/nodes.hpp"
 #include "arm_system_table.hpp"
@@ -31,8 +30,8 @@ MEMTRAFFIC_COLD inline std::optional<std::uint64_t> match_pattern(std::string_vi
     return name.empty() ? std::optional{order} : std::nullopt;
 }
 
-MEMTRAFFIC_COLD inline std::vector<pmu> find_pmus_like(machine& host, std::string_view pattern) {
-    std::vector<pmu> units;
+MEMTRAFFIC_COLD inline sequence<pmu> find_pmus_like(machine& host, std::string_view pattern) {
+    sequence<pmu> units;
     for (const std::string& name : host.pmu_names()) {
         if (const auto order = match_pattern(name, pattern)) insert_in_order(units, load_pmu(host, name, *order));
     }
@@ -40,8 +39,8 @@ MEMTRAFFIC_COLD inline std::vector<pmu> find_pmus_like(machine& host, std::strin
 }
 
 /// Each unit's socket; all -1 if the kernel does not tell them apart.
-MEMTRAFFIC_COLD inline std::vector<int> place_units(machine& host, const std::vector<pmu>& units, bool any_cpu) {
-    std::vector<int> sockets;
+MEMTRAFFIC_COLD inline sequence<int> place_units(machine& host, const sequence<pmu>& units, bool any_cpu) {
+    sequence<int> sockets;
     sockets.reserve(units.size());
     for (const pmu& unit : units) {
         sockets.push_back(any_cpu || unit.cpus.empty() ? socket_of_cpus(host, node_in(unit.path("device/numa_node")))
@@ -52,18 +51,18 @@ MEMTRAFFIC_COLD inline std::vector<int> place_units(machine& host, const std::ve
     for (int socket = 0; socket < host.socket_count(); ++socket) {
         known = known && (holds(sockets, socket) || units.size() < static_cast<std::size_t>(host.socket_count()));
     }
-    return known ? sockets : std::vector<int>(units.size(), -1);
+    return known ? sockets : sequence<int>(units.size(), -1);
 }
 
 MEMTRAFFIC_COLD inline bool has_tier(machine& host, tier wanted) {
     bool found = wanted == tier::dram;
-    for (const memory_area& area : found ? std::vector<memory_area>{} : find_memory_areas(host, true)) {
+    for (const memory_area& area : found ? sequence<memory_area>{} : find_memory_areas(host, true)) {
         found = found || area.kind == (wanted == tier::hbm ? memory_kind::gpu : memory_kind::cxl);
     }
     return found;
 }
 
-MEMTRAFFIC_COLD inline bool offer_arm_row(selection& out, const arm_system_row& row, std::vector<pmu> units) {
+MEMTRAFFIC_COLD inline bool offer_arm_row(selection& out, const arm_system_row& row, sequence<pmu> units) {
     controller_family family;
     family.units = std::move(units);
     std::int64_t smallest = line_bytes;
@@ -112,7 +111,7 @@ MEMTRAFFIC_COLD inline void select_arm_system(selection& out, bool memory_only) 
     bool tried = false;
     for (const arm_system_row& row : arm_rows::all) {
         if (memory_only && (row.traits & arm_system_row::sees_cache_hits) != 0) continue;
-        std::vector<pmu> units = find_pmus_like(out.host, row.pmu);
+        sequence<pmu> units = find_pmus_like(out.host, row.pmu);
         std::string_view first_event_terms = row.events[0].terms;
         if (!publishes(out.host, units, take(first_event_terms, ","))) continue;
         if (row.identifier != nullptr && out.host.read(units[0].path("identifier")) != row.identifier) continue;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "amd.hpp"
 #include "arm_core.hpp"
@@ -37,7 +36,7 @@ inline const auto& named_sources() noexcept {
 MEMTRAFFIC_COLD inline void select_by_name(selection& out, std::string names) {
     // `source()` joins the parts of a sum with a plus.
     for (char& letter : names) letter = letter == '+' ? ',' : letter == '-' ? '_' : letter;
-    std::vector<source_function> chosen;
+    sequence<source_function> chosen;
     std::string_view rest = names;
     for (std::string name; !(name = take_item(rest)).empty();) {
         std::string valid = "use automatic, or one or more of";
@@ -52,7 +51,7 @@ MEMTRAFFIC_COLD inline void select_by_name(selection& out, std::string names) {
         if (!repeated) chosen.push_back(found);
     }
     if (chosen.empty()) return add_lines(out.refusals, bad_value("SOURCE", names, "it names no source"));
-    select_all(out, chosen.data(), chosen.data() + chosen.size());
+    select_all(out, chosen.begin(), chosen.end());
 }
 
 /// Tries only the sources that this CPU can have, so that `why()` lists only routes that could have worked.

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "../readers/perf.hpp"
 
@@ -25,15 +24,15 @@ struct command_events {
 };
 
 struct controller_family {
-    std::vector<pmu> units;
-    std::vector<controller_event> events;  ///< One group on each unit and CPU.
+    sequence<pmu> units;
+    sequence<controller_event> events;  ///< One group on each unit and CPU.
     command_events commands;
     quality grade = quality::measured;
     std::uint64_t ceiling = channel_ceiling;
     unsigned torn_width = 0;
     std::uint8_t cache_tiers = 0;  ///< Tiers that serve as another's cache.
     bool refuses_groups = false;
-    std::vector<int> sockets;  ///< If not empty, each unit's, in place of its cpumask's; -1 if unknown.
+    sequence<int> sockets;  ///< If not empty, each unit's, in place of its cpumask's; -1 if unknown.
 
     template <std::size_t Size>
     void add_events(const controller_event (&list)[Size]) {
@@ -88,7 +87,7 @@ MEMTRAFFIC_COLD inline std::size_t channel_for(plan& proposed, const controller_
 
 /// One channel per unit, tier and CPU of its cpumask. False, with the reason recorded, if the kernel cannot encode it.
 MEMTRAFFIC_COLD inline bool add_controllers(selection& out, plan& proposed, const controller_family& family) {
-    std::vector<encoding> encodings;
+    sequence<encoding> encodings;
     for (const controller_event& each : family.events) {
         std::string why;
         const auto encoded = encode(out.host, family.units[0], each.terms, why);
@@ -99,7 +98,7 @@ MEMTRAFFIC_COLD inline bool add_controllers(selection& out, plan& proposed, cons
     for (const pmu& unit : family.units) {
         if (unit.cpus.empty()) return out.refuse(concat({unit.name, " has no CPU in its cpumask (ENOENT)"})), false;
         for (const int cpu : unit.cpus) {
-            const auto position = static_cast<std::size_t>(&unit - family.units.data());
+            const auto position = static_cast<std::size_t>(&unit - family.units.begin());
             const int socket = family.sockets.empty() ? out.host.socket_of(cpu) : family.sockets[position];
             channels_by_tier channels;
             for (std::size_t i = 0; i < encodings.size(); ++i) {
@@ -135,7 +134,7 @@ MEMTRAFFIC_COLD inline bool offer_controllers(selection& out, const controller_f
 }
 
 /// Whether the first of the units publishes an event by this name.
-MEMTRAFFIC_COLD inline bool publishes(machine& host, const std::vector<pmu>& units, std::string_view alias) {
+MEMTRAFFIC_COLD inline bool publishes(machine& host, const sequence<pmu>& units, std::string_view alias) {
     return !units.empty() && host.read(units[0].path("events/").append(alias));
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "task_plan.hpp"
 
@@ -23,8 +22,8 @@ public:
                              tier where = tier::dram) {
         std::string why;
         const auto encoded = encode(out_.host, unit, terms, why);
-        if (encoded) return counters_.push_back({unit, -1, *encoded, what, weight, where});
-        rule_out(what, why);
+        if (!encoded) return rule_out(what, why);
+        counters_.push_back({unit, -1, *encoded, what, weight, where});
     }
 
     MEMTRAFFIC_COLD void qualify(quantity what, const caveat& flaw) {
@@ -41,7 +40,7 @@ public:
     /// `lacks_cxl`: the machine has CXL memory, which none of the events counts.
     MEMTRAFFIC_COLD bool offer(bool lacks_cxl = false) {
         if (!gaps_[reads].empty()) return out_.refuse(gaps_[reads]), false;
-        std::vector<named_counter> kept;
+        sequence<named_counter> kept;
         for (const named_counter& each : counters_) {
             if (gaps_[each.what].empty()) kept.push_back(each);
         }
@@ -65,7 +64,7 @@ public:
 private:
     selection& out_;
     bool memory_only_;
-    std::vector<named_counter> counters_;
+    sequence<named_counter> counters_;
     std::string notes_[2];
     std::string gaps_[2];
 };

@@ -7,7 +7,7 @@ namespace memtraffic::detail {
 
 /// Parses `[TIER.]DIRECTION=PMU/TERMS/*BYTES`. Returns why not, or nothing.
 MEMTRAFFIC_COLD inline std::string add_custom_item(selection& out, const std::string& item,
-                                                   std::vector<named_counter>& counters) {
+                                                   sequence<named_counter>& counters) {
     std::string_view rest = item;
     std::string_view direction = take(rest, "=");
     const int where = contains(direction, ".") ? index_of(tier_names, take(direction, ".")) : 0;
@@ -37,7 +37,7 @@ MEMTRAFFIC_COLD inline std::string add_custom_item(selection& out, const std::st
 MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::custom::select(detail::selection& out) {
     out.begin("custom");
     if (!out.on_linux()) return;
-    std::vector<detail::named_counter> counters;
+    detail::sequence<detail::named_counter> counters;
     std::string_view rest = out.wanted.custom;
     for (std::string item; !(item = detail::take_item(rest)).empty();) {
         if (const std::string why = detail::add_custom_item(out, item, counters); !why.empty()) return out.refuse(why);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "../readers/perf.hpp"
 #include "cxl_direct.hpp"
@@ -25,7 +24,7 @@ MEMTRAFFIC_COLD inline std::string explain_missing_cxl_pmu(machine& host, const 
 
 /// The CPU's own counters. If there are none, `why` says why.
 MEMTRAFFIC_COLD inline cxl_counters find_host_counters(machine& host, const cxl_event& event, std::string& why) {
-    const std::vector<pmu> units = find_pmus(host, event.pmu);
+    const sequence<pmu> units = find_pmus(host, event.pmu);
     if (units.empty()) return why = explain_missing_cxl_pmu(host, event), cxl_counters{};
     for (const std::uint64_t config : event.configs) {
         if (encode(host, units[0], concat({"config=", hex{config}}), why)) continue;
@@ -75,7 +74,7 @@ MEMTRAFFIC_COLD inline cxl_counters find_device_counters(machine& host, const cx
     const std::string bus = "/sys/bus/cxl/devices/";
     std::size_t memdevs = 0;
     for (const std::string& name : host.list(bus)) memdevs += starts_with(name, "mem") ? 1U : 0U;
-    std::vector<int> numbers;
+    sequence<int> numbers;
     for (const std::string& name : host.pmu_names()) {
         std::string_view rest = name;
         if (!starts_with(name, event.pmu)) continue;

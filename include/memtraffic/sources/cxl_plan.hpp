@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "../detail/selection.hpp"
 #include "../machine/nodes.hpp"
@@ -22,7 +21,7 @@ struct cxl_counter {
 };
 
 /// One direction's counters, by socket and then by place. Empty if it has no route.
-using cxl_counters = std::vector<cxl_counter>;
+using cxl_counters = sequence<cxl_counter>;
 
 inline bool starts_place(const cxl_counters& route, std::size_t i) noexcept {
     return i == 0 || route[i].socket != route[i - 1].socket || route[i].place != route[i - 1].place;

@@ -11,7 +11,7 @@ MEMTRAFFIC_COLD inline bool select_users_event(selection& out, const wanted_even
                                                std::string& why) {
     named_counter pattern;
     pattern.what = what;
-    std::vector<named_counter> counters;
+    sequence<named_counter> counters;
     const lookup outcome = find_named_counters(out, wanted.perf_event, pattern, counters, why);
     if (outcome == lookup::malformed) {
         add_lines(out.refusals, bad_value("EVENTS", concat({wanted.name, "=", wanted.perf_event}), why));
@@ -37,7 +37,7 @@ MEMTRAFFIC_COLD inline bool select_events(selection& out) {
         }
         if (planned) continue;
         if (why.empty()) why = "this machine's memory controllers, or this route to them, have no counter for it";
-        out.parts.emplace_back().add_note(concat({"count of ", wanted.name, ": ", why}));
+        out.parts.push_back().add_note(concat({"count of ", wanted.name, ": ", why}));
     }
     return true;
 }

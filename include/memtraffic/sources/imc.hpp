@@ -54,7 +54,7 @@ MEMTRAFFIC_COLD inline bool offer_server_channels(selection& out, const server_m
     // Nehalem has one unit for its three channels.
     if (model.ddr == &server::nehalem) ddr.ceiling *= 3;
     if ((model.traits & server::third_channel_unused) != 0 && !ddr.units.empty() && ddr.units.back().number >= 8) {
-        std::vector<pmu> listed = std::exchange(ddr.units, {});
+        sequence<pmu> listed = std::exchange(ddr.units, {});
         for (const pmu& unit : listed) {
             if (unit.number % 3 != 2) ddr.units.push_back(unit);
         }

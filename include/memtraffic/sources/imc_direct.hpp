@@ -22,8 +22,8 @@ MEMTRAFFIC_COLD inline encoding site_for(const located_unit& unit, std::string_v
 
 /// As `add_controllers`, for the units of one type. A socket's bytes are one block, which keeps a snapshot short.
 MEMTRAFFIC_COLD inline void add_units(selection& out, plan& proposed, const controller_family& family, const char* name,
-                                      const std::vector<located_unit>& units, unsigned type) {
-    std::vector<int> first_channels;
+                                      const sequence<located_unit>& units, unsigned type) {
+    sequence<int> first_channels;
     int socket = -1;
     for (const located_unit& unit : units) {
         first_channels.push_back(static_cast<int>(proposed.channels.size()));

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "../machine/discovery_table.hpp"
 #include "intel_register_table.hpp"
@@ -54,7 +53,7 @@ public:
     }
 
     pci_bus pci;
-    std::vector<located_unit> units;
+    sequence<located_unit> units;
 
 private:
     // Linux goes by the NUMA node for discovery tables, and by the UBOX before them.
@@ -185,7 +184,7 @@ private:
 
     const register_model& model_;
     unsigned types_[2];
-    std::vector<pci_function> uboxes_;
+    sequence<pci_function> uboxes_;
 };
 
 }  // namespace memtraffic::detail

@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "../readers/perf.hpp"
 #include "task_plan.hpp"
@@ -14,26 +13,26 @@ namespace memtraffic::detail {
 inline constexpr std::size_t most_named_counters = 4096;
 
 /// The PMUs that a name stands for, as in perf: itself, or its numbered instances, with or without `uncore_`.
-MEMTRAFFIC_COLD inline std::vector<pmu> match_pmus(machine& host, std::string_view name) {
+MEMTRAFFIC_COLD inline sequence<pmu> match_pmus(machine& host, std::string_view name) {
     while (!name.empty() && (name.back() == '*' || name.back() == '_')) name.remove_suffix(1);
     for (const std::string& known : host.pmu_names()) {
         if (same_name(known, name)) return {load_pmu(host, known)};
     }
-    std::vector<pmu> units = find_pmus(host, name, 16);
+    sequence<pmu> units = find_pmus(host, name, 16);
     return units.empty() ? find_pmus(host, concat({"uncore_", name}), 16) : units;
 }
 
 enum class lookup : std::uint8_t { found, malformed, absent };
 
 /// Whether the counters are to follow this process or thread: none has a cpumask, and no wider scope was asked for.
-inline bool follow_tasks(const selection& out, const std::vector<named_counter>& counters) noexcept {
+inline bool follow_tasks(const selection& out, const sequence<named_counter>& counters) noexcept {
     bool all = !wants_every_cpu(out.wanted);
     for (const named_counter& each : counters) all = all && each.cpu < 0;
     return all;
 }
 
 /// With those that `on_every_cpu` will add.
-MEMTRAFFIC_COLD inline std::size_t counters_needed(selection& out, const std::vector<named_counter>& counters) {
+MEMTRAFFIC_COLD inline std::size_t counters_needed(selection& out, const sequence<named_counter>& counters) {
     std::size_t without_cpu = 0;
     for (const named_counter& each : counters) without_cpu += each.cpu < 0 ? 1U : 0U;
     if (without_cpu == 0 || follow_tasks(out, counters)) return counters.size();
@@ -43,7 +42,7 @@ MEMTRAFFIC_COLD inline std::size_t counters_needed(selection& out, const std::ve
 /// Adds a counter like `pattern` for each instance of `pmu/terms/` and each CPU of its cpumask. If there are none,
 /// `why` says why.
 MEMTRAFFIC_COLD inline lookup find_named_counters(selection& out, std::string_view text, named_counter pattern,
-                                                  std::vector<named_counter>& counters, std::string& why) {
+                                                  sequence<named_counter>& counters, std::string& why) {
     const bool closed = text.size() > 2 && text.back() == '/' && text.find('/') < text.size() - 1;
     const std::string_view name = take(text, "/");
     const std::string_view terms = take(text, "/");
@@ -51,7 +50,7 @@ MEMTRAFFIC_COLD inline lookup find_named_counters(selection& out, std::string_vi
         why = "write the event as PMU/TERMS/, without modifiers";
         return lookup::malformed;
     }
-    const std::vector<pmu> units = match_pmus(out.host, name);
+    const sequence<pmu> units = match_pmus(out.host, name);
     if (units.empty()) {
         why = concat({"there is no PMU ", quote(name), " (ENOENT) in /sys/bus/event_source/devices",
                       out.host.cpu().virtualised ? "; this is a virtual machine, which hides most" : ""});
@@ -62,7 +61,7 @@ MEMTRAFFIC_COLD inline lookup find_named_counters(selection& out, std::string_vi
         if (!encoded) return lookup::malformed;
         pattern.unit = unit;
         pattern.event = *encoded;
-        for (const int cpu : unit.cpus.empty() ? std::vector<int>{-1} : unit.cpus) {
+        for (const int cpu : unit.cpus.empty() ? sequence<int>{-1} : unit.cpus) {
             pattern.cpu = cpu;
             counters.push_back(pattern);
         }
@@ -78,7 +77,7 @@ inline bool on_same_unit(const named_counter& left, const named_counter& right) 
 }
 
 /// Whether each unit of a tier counts every direction that any of them does, so that each can be a channel.
-MEMTRAFFIC_COLD inline bool units_are_alike(const std::vector<named_counter>& counters, tier where) noexcept {
+MEMTRAFFIC_COLD inline bool units_are_alike(const sequence<named_counter>& counters, tier where) noexcept {
     unsigned all = 0;
     for (const named_counter& each : counters) all |= each.tier == where ? 1U << each.what : 0U;
     for (const named_counter& each : counters) {
@@ -91,10 +90,10 @@ MEMTRAFFIC_COLD inline bool units_are_alike(const std::vector<named_counter>& co
     return true;
 }
 
-MEMTRAFFIC_COLD inline std::vector<named_counter> on_every_cpu(machine& host, const std::vector<named_counter>& named) {
-    std::vector<named_counter> counters;
+MEMTRAFFIC_COLD inline sequence<named_counter> on_every_cpu(machine& host, const sequence<named_counter>& named) {
+    sequence<named_counter> counters;
     for (const named_counter& each : named) {
-        for (const int cpu : each.cpu < 0 ? cpus_served(host, each.unit) : std::vector<int>{each.cpu}) {
+        for (const int cpu : each.cpu < 0 ? cpus_served(host, each.unit) : sequence<int>{each.cpu}) {
             counters.push_back(each);
             counters.back().cpu = cpu;
         }
@@ -103,14 +102,14 @@ MEMTRAFFIC_COLD inline std::vector<named_counter> on_every_cpu(machine& host, co
 }
 
 /// With `grouped`, the counters of a unit are one pinned group; otherwise each is alone, and may be multiplexed.
-MEMTRAFFIC_COLD inline plan plan_named_counters(selection& out, const std::vector<named_counter>& named, bool grouped,
+MEMTRAFFIC_COLD inline plan plan_named_counters(selection& out, const sequence<named_counter>& named, bool grouped,
                                                 quality grade) {
     if (follow_tasks(out, named)) return plan_task_counters(out, named, grade);
-    const std::vector<named_counter> counters = on_every_cpu(out.host, named);
+    const sequence<named_counter> counters = on_every_cpu(out.host, named);
     plan proposed = perf_plan();
     bool alike[4];
     for (std::size_t i = 0; i < 4; ++i) alike[i] = units_are_alike(counters, static_cast<tier>(i));
-    std::vector<std::size_t> channel_of(counters.size());
+    sequence<std::size_t> channel_of(counters.size());
     for (std::size_t i = 0; i < counters.size(); ++i) {
         const named_counter& each = counters[i];
         const int socket = out.host.socket_of(each.cpu);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "../machine/cores.hpp"
 #include "../readers/task.hpp"
@@ -40,11 +39,11 @@ MEMTRAFFIC_COLD inline std::size_t add_task_counter(machine& host, plan& propose
 
 /// The counters of one figure on different core types share a block. A core type that has none gets one that counts
 /// nothing, since its running time is needed to tell a stay on that core type from multiplexing.
-MEMTRAFFIC_COLD inline plan plan_task_counters(selection& out, std::vector<named_counter> counters, quality grade) {
+MEMTRAFFIC_COLD inline plan plan_task_counters(selection& out, sequence<named_counter> counters, quality grade) {
     plan proposed;
     proposed.scope = out.wanted.scope == scope::thread ? scope::thread : scope::process;
     proposed.create = proposed.scope == scope::thread ? &create_reader<thread_reader> : &create_reader<process_reader>;
-    const std::vector<pmu> cores = core_pmus(out.host);
+    const sequence<pmu> cores = core_pmus(out.host);
     if (cores.size() > most_core_types) out.host.complain("the core PMUs", "there are more than 8 core types");
     std::size_t channels[4] = {};  // Counted from 1.
     const auto place = [&](named_counter& each, bool has_peers) {

@@ -1,8 +1,6 @@
 // Bytes as Intel's and AMD's cores see them.
 #pragma once
 
-#include <vector>
-
 #include "../machine/nodes.hpp"
 #include "intel_client_table.hpp"
 #include "x86_core_table.hpp"
@@ -49,7 +47,7 @@ MEMTRAFFIC_COLD inline bool offer_offcore(selection& out, bool memory_only, cons
     return estimate.offer(has_cxl && events.cxl == 0);
 }
 
-MEMTRAFFIC_COLD inline void select_intel_cores(selection& out, bool memory_only, const std::vector<pmu>& cores) {
+MEMTRAFFIC_COLD inline void select_intel_cores(selection& out, bool memory_only, const sequence<pmu>& cores) {
     const intel_core_model& model = find_intel_core_model(out.host.cpu());
     // KVM has no response registers.
     const bool has_offcore = model.offcore != nullptr && !out.host.cpu().virtualised;
@@ -84,7 +82,7 @@ MEMTRAFFIC_COLD inline void select_x86_core(selection& out, bool memory_only) {
     const vendor maker = out.host.cpu().maker;
     if (maker != vendor::intel && maker != vendor::amd)
         return out.refuse(explain_wrong_cpu(out.host, "an Intel or AMD"));
-    const std::vector<pmu> cores = core_pmus(out.host);
+    const sequence<pmu> cores = core_pmus(out.host);
     if (cores.empty()) return out.refuse(explain_missing_core_pmu(out.host));
     if (maker == vendor::intel) return select_intel_cores(out, memory_only, cores);
     select_amd_cores(out, memory_only, cores[0]);

@@ -1,4 +1,4 @@
-# Also a project of its own, which `run` builds with each compiler.
+# A project of its own, which bench/run builds with each compiler.
 cmake_minimum_required(VERSION 3.21)
 project(simulation_benchmark CXX)
 if(NOT TARGET memtraffic::simulate)

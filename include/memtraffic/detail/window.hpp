@@ -24,9 +24,13 @@ MEMTRAFFIC_COLD inline void mark(tally& counts, std::size_t cell, fault kind) no
 
 /// Leaves the cells uninitialised. False if there was no memory for them.
 inline bool prepare(tally& counts, const layout& shape) noexcept {
-    static_cast<tally_header&>(counts) = {};
     counts.shape = &shape;
+    counts.nanoseconds = counts.silent = 0;
+    counts.sockets = all_sockets;
+    counts.tiers = all_tiers;
     counts.kind = tally_kind::counted;
+    counts.flawed = false;
+    counts.error = 0;
     if (MEMTRAFFIC_LIKELY(counts.words.resize(shape.tally_words))) return true;
     counts.reset(tally_kind::out_of_memory);
     return false;
@@ -107,14 +111,18 @@ MEMTRAFFIC_NOINLINE inline void judge_blocks(tally& window, session& counters, c
 MEMTRAFFIC_ALWAYS_INLINE std::uint64_t subtract(const block& unit, const std::uint64_t* start, const std::uint64_t* end,
                                                 std::uint64_t* cells) noexcept {
     const auto count = [&](std::size_t i) { return cells[i] = end[value_words + i] - start[value_words + i]; };
+    const std::size_t size = unit.size;
     if (MEMTRAFFIC_UNLIKELY(unit.rotates)) {
-        cells[unit.size] = end[enabled_word] - start[enabled_word];
-        cells[unit.size + 1] = end[running_word] - start[running_word];
+        const std::uint64_t running = end[running_word] - start[running_word];
+        cells[size] = end[enabled_word] - start[enabled_word];
+        cells[size + 1] = running;
+        // A thread's event, on a machine with one core type.
+        if (size == 1) return count(0);
     }
     // Most blocks are a channel's reads and writes.
-    if (MEMTRAFFIC_LIKELY(unit.size == 2)) return count(0) | count(1);
+    if (MEMTRAFFIC_LIKELY(size == 2)) return count(0) | count(1);
     std::uint64_t bits = 0;
-    for (std::size_t i = 0; i < unit.size; ++i) bits |= count(i);
+    for (std::size_t i = 0; i < size; ++i) bits |= count(i);
     return bits;
 }
 

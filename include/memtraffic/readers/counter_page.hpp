@@ -88,8 +88,8 @@ page_state read_page(const volatile os::counter_page& page, task_reading& out, p
 
 /// The count, and the nanoseconds since a `live` reading. False if the page has changed, or that was too long ago.
 template <class Instructions = os::counter_instructions>
-bool read_again(const volatile os::counter_page& page, const page_memo& memo, std::uint64_t& count,
-                std::uint64_t& since) noexcept {
+MEMTRAFFIC_ALWAYS_INLINE bool read_again(const volatile os::counter_page& page, const page_memo& memo,
+                                         std::uint64_t& count, std::uint64_t& since) noexcept {
     if (MEMTRAFFIC_UNLIKELY(page.lock != memo.version)) return false;
     count = memo.count(Instructions::counter(memo.number));
     const std::uint64_t cycles = Instructions::cycles() - memo.cycles;

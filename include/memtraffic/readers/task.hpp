@@ -91,11 +91,18 @@ class thread_reader final : public task_reader {
     }
 
     void read(std::uint64_t* words, int /*socket*/) noexcept override {
-        const auto* own = static_cast<const thread_events*>(registry_->key.get());
+        const thread_events* own = thread_events::known;
         for (const member& each : members_) {
-            static_cast<thread_block*>(each.events)->read(own, words);
+            if (MEMTRAFFIC_UNLIKELY(!thread_block::read_again(own, each.events, words))) return read_from(&each, words);
             words += each.words;
         }
+    }
+
+    MEMTRAFFIC_NOINLINE void read_from(const member* each, std::uint64_t* words) noexcept {
+        for (; each != members_.data() + members_.size(); words += each++->words) {
+            static_cast<thread_block*>(each->events)->read_fully(words);
+        }
+        thread_events::remember(static_cast<thread_events*>(registry_->key.get()));
     }
 };
 

@@ -25,7 +25,7 @@ struct thread_events {
     std::uint64_t missed = 0;
     // The page of the member that was live at the last full reading, if one was, and the words of that reading.
     const volatile os::counter_page* live_page = nullptr;
-    std::size_t live_word = 0;
+    std::size_t live_word = 0;  ///< 0 if the block has no other member.
     page_memo memo;
     std::uint64_t last_words[value_words + most_core_types] = {};
     std::uint32_t forks = 0;
@@ -34,6 +34,19 @@ struct thread_events {
     thread_events* next_of_thread = nullptr;
     thread_events* next = nullptr;
     thread_events** link = nullptr;
+    const thread_events** known_in = nullptr;  ///< The `known` that may point here. Each module has its own.
+
+    /// The calling thread's first entry when it last looked, which spares a snapshot the call for the key.
+    MEMTRAFFIC_MODULE_LOCAL static inline thread_local const thread_events* known = nullptr;
+
+    static void remember(thread_events* first) noexcept {
+        if (first == nullptr) return;
+        first->forget();
+        *(first->known_in = &known) = first;
+    }
+    void forget() noexcept {
+        if (known_in != nullptr) *known_in = nullptr;
+    }
 
     MEMTRAFFIC_COLD void close() noexcept {
         for (member& each : members) {
@@ -51,6 +64,7 @@ struct thread_events {
         const std::lock_guard hold{state().lock};
         for (auto* own = static_cast<thread_events*>(first); own != nullptr;) {
             own->close();
+            own->forget();
             if ((*own->link = own->next) != nullptr) own->next->link = own->link;
             delete std::exchange(own, own->next_of_thread);
         }
@@ -72,25 +86,32 @@ public:
     }
 
     /// Most snapshots: the thread has not been switched out since its last, so only one counter and the time have
-    /// moved.
-    void read(const thread_events* own, std::uint64_t* words) noexcept {
-        while (own != nullptr && own->block.load(std::memory_order_relaxed) != this) own = own->next_of_thread;
+    /// moved. False if it takes `read_fully`.
+    MEMTRAFFIC_ALWAYS_INLINE static bool read_again(const thread_events* own, const task_block* wanted,
+                                                    std::uint64_t* words) noexcept {
+        for (;; own = own->next_of_thread) {
+            if (MEMTRAFFIC_UNLIKELY(own == nullptr)) return false;
+            if (MEMTRAFFIC_LIKELY(own->block.load(std::memory_order_relaxed) == wanted)) break;
+        }
         std::uint64_t count = 0;
         std::uint64_t since = 0;
-        if (MEMTRAFFIC_UNLIKELY(own == nullptr || own->live_page == nullptr ||
-                                !read_again(*own->live_page, own->memo, count, since))) {
-            return read_fully(words);
+        if (MEMTRAFFIC_UNLIKELY(own->live_page == nullptr ||
+                                !detail::read_again(*own->live_page, own->memo, count, since))) {
+            return false;
         }
-        words[status_word] = own->last_words[status_word];
-        words[enabled_word] = own->last_words[enabled_word] + since;
-        words[running_word] = own->last_words[running_word] + since;
-        if (MEMTRAFFIC_UNLIKELY(size_ > 1)) {
-            for (std::size_t i = value_words; i < value_words + size_; ++i) words[i] = own->last_words[i];
-        }
-        words[own->live_word] = count;
+        const std::uint64_t status = own->last_words[status_word];
+        const std::uint64_t enabled = own->last_words[enabled_word] + since;
+        const std::uint64_t running = own->last_words[running_word] + since;
+        words[status_word] = status;
+        words[enabled_word] = enabled;
+        words[running_word] = running;
+        words[value_words] = count;
+        if (MEMTRAFFIC_LIKELY(own->live_word == 0)) return true;
+        const std::size_t end = value_words + static_cast<const thread_block*>(wanted)->size_;
+        for (std::size_t i = value_words; i < end; ++i) words[i] = i == own->live_word ? count : own->last_words[i];
+        return true;
     }
 
-private:
     MEMTRAFFIC_NOINLINE void read_fully(std::uint64_t* words) noexcept {
         thread_events* own = find(this);
         if (MEMTRAFFIC_UNLIKELY(own == nullptr) && (own = join(words)) == nullptr) return;
@@ -100,6 +121,7 @@ private:
         for (std::size_t i = 0; i < value_words + size_; ++i) own->last_words[i] = words[i];
     }
 
+private:
     [[nodiscard]] thread_events* find(const task_block* wanted) const noexcept {
         auto* own = static_cast<thread_events*>(registry_.key.get());
         while (own != nullptr && own->block.load(std::memory_order_acquire) != wanted) own = own->next_of_thread;
@@ -118,7 +140,8 @@ private:
             const page_state found = read_page(*each.page, one, memo);
             if (found == page_state::unreadable) return false;
             if (found == page_state::untimed && !add_times(own, each, one, memo.version)) return false;
-            if (found == page_state::live) own.live_page = each.page, own.live_word = value_words + i, own.memo = memo;
+            if (found == page_state::live)
+                own.live_page = each.page, own.live_word = size_ > 1 ? value_words + i : 0, own.memo = memo;
             if (found != page_state::idle && !std::exchange(any_runs, true)) enabled = one.enabled;
             words[value_words + i] = one.count;
             running += one.running;

@@ -31,7 +31,11 @@ benchmark::internal::Benchmark* add(const char* name, Work work) {
 void simple() { MEMTRAFFIC_REGION("simple"); }
 
 [[maybe_unused]] const auto added = {
-    add("two_clock_reads", [] { benchmark::DoNotOptimize(mt::detail::os::now() - mt::detail::os::now()); }),
+    add("two_clock_reads",
+        [] {
+            const std::uint64_t start = mt::detail::os::now();
+            benchmark::DoNotOptimize(mt::detail::os::now() - start);
+        }),
     add("named/simple", [] { simple(); }),
     add("named/skipped", [] { MEMTRAFFIC_REGION_EVERY("sampled", 1'000'000); }),
     add("named/with_work",

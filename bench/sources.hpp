@@ -45,8 +45,8 @@ mt::counter_set<Source> open(const mt::options& options) {
 
 /// As many as the benchmark's argument says.
 inline std::vector<std::string> kernel_names(const benchmark::State& state) {
-    std::vector<std::string> names;
-    for (int i = 0; i < state.range(0); ++i) names.push_back("kernel " + std::to_string(i));
+    std::vector<std::string> names(static_cast<std::size_t>(state.range(0)));
+    for (std::size_t i = 0; i < names.size(); ++i) names[i] = "kernel " + std::to_string(i);
     return names;
 }
 

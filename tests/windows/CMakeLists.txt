@@ -31,9 +31,8 @@ if(MEMTRAFFIC_BUILD_EXAMPLES)
         $<TARGET_FILE:doctor> $<TARGET_FILE:watch> ${CMAKE_CROSSCOMPILING_EMULATOR})
 endif()
 
-# Clang does not find the headers of Debian's MinGW by itself. clang-tidy needs these options too.
-list(FILTER CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES INCLUDE REGEX "/c\\+\\+")
-list(TRANSFORM CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -isystem OUTPUT_VARIABLE library_headers)
-add_test(NAME like_msvc COMMAND clang++ --target=x86_64-w64-mingw32 ${library_headers} -std=c++17 -fms-extensions
-    -fsyntax-only -Wall -Wextra -Wpedantic -Wgnu -Wmicrosoft -Wconversion -Werror -Wno-keyword-macro
-    -Wno-language-extension-token "-I${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}/like_msvc.cpp")
+execute_process(COMMAND "${PROJECT_SOURCE_DIR}/tests/toolchains/clang-mingw-flags" OUTPUT_VARIABLE for_windows)
+separate_arguments(for_windows UNIX_COMMAND "${for_windows}")
+add_test(NAME like_msvc COMMAND clang++ ${for_windows} -std=c++17 -fsyntax-only -Wall -Wextra -Wpedantic -Wgnu
+    -Wmicrosoft -Wconversion -Werror -Wno-keyword-macro -Wno-language-extension-token
+    "-I${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}/like_msvc.cpp")

@@ -24,8 +24,12 @@
 #define max(a, b) a macro of windows.h
 #define small a macro of windows.h
 
+#include <memtraffic/memtraffic.h>
+
+#include <memtraffic/benchmark.hpp>
 #include <memtraffic/check.hpp>
 #include <memtraffic/memtraffic.hpp>
+#include <memtraffic/mpi.hpp>
 
 #if defined(_WINDOWS_) || defined(_MINWINDEF_) || defined(_WINNT_) || defined(WINAPI) || defined(CreateFile) || \
     defined(ERROR) || defined(near) || defined(WIN32_LEAN_AND_MEAN)

@@ -39,7 +39,7 @@
 
 #if defined(_WIN32)
 #define MEMTRAFFIC_STDCALL __stdcall
-#define MEMTRAFFIC_WINAPI(result) __declspec(dllimport) result __stdcall
+#define MEMTRAFFIC_WINAPI(result) __declspec(dllimport) result __stdcall  // NOLINT(bugprone-macro-parentheses)
 // Fills in `int registers[4]` with EAX, EBX, ECX and EDX.
 #if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
 #define MEMTRAFFIC_CPUID(registers, leaf)                                                            \

@@ -7,6 +7,7 @@
 #include <memtraffic/check.hpp>
 #include <memtraffic/memtraffic.hpp>
 #include <memtraffic/mpi.hpp>
+#include <thread>
 
 /// Measures with the host's counters, and closes them.
 extern "C" __declspec(dllexport) std::uint64_t measure_and_close(memtraffic::counter_set<>* counters, void (*work)()) {
@@ -14,4 +15,22 @@ extern "C" __declspec(dllexport) std::uint64_t measure_and_close(memtraffic::cou
     delete counters;
     MEMTRAFFIC_REGION("in plugin");
     return t.bytes_total().value_or(0);
+}
+
+/// How many places the profile keeps after threads of both kinds have come and gone, one at a time.
+extern "C" __declspec(dllexport) int places_after_threads() {
+    static constexpr auto work = [](void*) -> DWORD {
+        MEMTRAFFIC_REGION_EVERY("on a thread", 2);
+        return 0;
+    };
+    for (int i = 0; i < 10; ++i) {
+        std::thread{work, nullptr}.join();
+        HANDLE thread = CreateThread(nullptr, 0, work, nullptr, 0, nullptr);
+        WaitForSingleObject(thread, INFINITE);
+        CloseHandle(thread);
+    }
+    int places = 0;
+    for (auto* each = memtraffic::detail::shared_profile()->threads.load(); each != nullptr; each = each->next)
+        ++places;
+    return places;
 }

@@ -45,4 +45,14 @@ inline bool in_parallel_section() noexcept { return false; }
 
 #endif
 
+/// MinGW's GCC frees a thread's variables before it runs their destructors, which then see fresh ones. There this is
+/// the thread's id, by which they can find what it held. Elsewhere it is 0.
+inline unsigned long id_for_destructors() noexcept {
+#if defined(__MINGW32__)
+    return win32::GetCurrentThreadId();
+#else
+    return 0;
+#endif
+}
+
 }  // namespace memtraffic::detail::os

@@ -110,6 +110,7 @@ MEMTRAFFIC_COLD inline const char* environment(const char* variable) noexcept {
         kept_value* value = kept.load();
         while (value != nullptr && value->text != text) value = value->next;
         if (value == nullptr) {
+            // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `survives` handles it.
             value = new kept_value{std::move(text), kept.load()};
             while (!kept.compare_exchange_weak(value->next, value)) {
             }

@@ -38,6 +38,7 @@ MEMTRAFFIC_WINAPI(int) FlushFileBuffers(void*);
 MEMTRAFFIC_WINAPI(dword) GetCurrentDirectoryW(dword, wchar_t*);
 MEMTRAFFIC_WINAPI(dword) GetCurrentProcessId();
 MEMTRAFFIC_WINAPI(dword) GetCurrentProcessorNumber();
+MEMTRAFFIC_WINAPI(dword) GetCurrentThreadId();
 MEMTRAFFIC_WINAPI(dword) GetEnvironmentVariableW(const wchar_t*, wchar_t*, dword);
 MEMTRAFFIC_WINAPI(dword) GetLastError();
 MEMTRAFFIC_WINAPI(dword) GetModuleFileNameW(module_handle, wchar_t*, dword);

@@ -30,7 +30,25 @@ MEMTRAFFIC_COLD inline void give_back(thread_handle& handle) noexcept {
     }
     handle.place = nullptr;
     place->refused = 0;
+    place->owner = 0;
     place->taken = false;
+}
+
+inline std::atomic<profile_state*> known_profile{nullptr};
+
+/// For a thread whose handle was freed before its destructors ran.
+MEMTRAFFIC_COLD inline void give_back_lost_place() noexcept {
+    const unsigned long id = os::id_for_destructors();
+    if (id == 0) return;
+    for (thread_place* place = known_profile.load()->threads; place != nullptr; place = place->next) {
+        if (place->owner != id) continue;
+        place->owner = 0;
+        for (thread_sampler* each = place->samplers; each != nullptr; each = each->next_of_thread) {
+            each->remembered = nullptr;
+        }
+        thread_handle lost{place};
+        give_back(lost);
+    }
 }
 
 MEMTRAFFIC_COLD inline thread_handle& handle_in_this_module() noexcept {
@@ -39,6 +57,7 @@ MEMTRAFFIC_COLD inline thread_handle& handle_in_this_module() noexcept {
         ~at_thread_exit() {
             handle.has_ended = true;
             give_back(handle);
+            give_back_lost_place();
         }
     };
     [[maybe_unused]] static thread_local const at_thread_exit hook;
@@ -143,8 +162,6 @@ MEMTRAFFIC_COLD inline void settle_fork(profile_state& shared) noexcept {
     shared.unsettled_fork = false;
 }
 
-inline std::atomic<profile_state*> known_profile{nullptr};
-
 /// Does little, since most children only call `exec`: the next marker finds no place, and settles the rest.
 MEMTRAFFIC_COLD inline void after_fork_in_child() noexcept {
     profile_state& shared = *known_profile;
@@ -221,6 +238,7 @@ MEMTRAFFIC_COLD inline thread_place* take_place() noexcept {
     }
     if (place == nullptr) record(*shared, mishap::no_memory);
     if (place != nullptr) place->is_ending = handle.has_ended && !place->is_main;
+    if (place != nullptr) place->owner = os::id_for_destructors();
     return handle.place = place;
 }
 

@@ -162,6 +162,7 @@ struct thread_place {
     bool is_main = false;
     bool is_ending = false;  ///< Taken by a thread's destructors, so it goes back after each use.
     std::atomic<bool> taken{false};
+    std::atomic<unsigned long> owner{0};  ///< Its thread's `os::id_for_destructors`.
     struct profile_state* shared = nullptr;
     thread_sampler* samplers = nullptr;
     thread_place* next = nullptr;

@@ -169,6 +169,7 @@ MEMTRAFFIC_API session* share_session(source_function source, session_slot& slot
 MEMTRAFFIC_COLD MEMTRAFFIC_API void configure_sessions(const options& wanted) noexcept {
     const os::errno_keeper keeper;
     const options* copy = nullptr;
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `survives` handles it.
     if (!create_state() || !survives([&] { copy = new options{wanted}; })) return;
     const std::lock_guard hold{state().lock};
     delete std::exchange(state().configured, copy);

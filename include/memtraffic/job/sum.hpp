@@ -27,7 +27,7 @@ struct over_nodes {
     std::vector<std::string> names;  ///< The first of those.
 };
 
-struct job_sum {
+struct job_sum {  // NOLINT(bugprone-reserved-identifier): a name in the assignment that Clang writes.
     std::uint64_t nodes = 0;
     summary sum;
     over_nodes bytes[first_event];

@@ -17,15 +17,16 @@ extern "C" __declspec(dllexport) std::uint64_t measure_and_close(memtraffic::cou
     return t.bytes_total().value_or(0);
 }
 
+static DWORD WINAPI sampled_work(void* /*unused*/) {
+    MEMTRAFFIC_REGION_EVERY("on a thread", 2);
+    return 0;
+}
+
 /// How many places the profile keeps after threads of both kinds have come and gone, one at a time.
 extern "C" __declspec(dllexport) int places_after_threads() {
-    static constexpr auto work = [](void*) -> DWORD {
-        MEMTRAFFIC_REGION_EVERY("on a thread", 2);
-        return 0;
-    };
     for (int i = 0; i < 10; ++i) {
-        std::thread{work, nullptr}.join();
-        HANDLE thread = CreateThread(nullptr, 0, work, nullptr, 0, nullptr);
+        std::thread{sampled_work, nullptr}.join();
+        HANDLE thread = CreateThread(nullptr, 0, sampled_work, nullptr, 0, nullptr);
         WaitForSingleObject(thread, INFINITE);
         CloseHandle(thread);
     }

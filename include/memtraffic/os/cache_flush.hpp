@@ -45,7 +45,7 @@ inline constexpr bool can_flush = true;
 
 inline void flush_range(std::uintptr_t first, std::uintptr_t end) noexcept {
     for (std::uintptr_t line = first & ~std::uintptr_t{63}; line < end; line += 64) {
-        _mm_clflush(reinterpret_cast<const void*>(line));
+        _mm_clflush(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
     }
     _mm_mfence();
 }

@@ -218,5 +218,5 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::options::read_environment() {
         scope = static_cast<memtraffic::scope>(detail::index_of(detail::scope_names, name));
     }
     std::string_view list = detail::variable("MEMTRAFFIC_EVENTS");
-    for (std::string item; !(item = detail::take_item(list)).empty();) events.push_back(item);
+    for (std::string item; !(item = detail::take_item(list)).empty();) events.emplace_back(item);
 }

@@ -99,7 +99,7 @@ class thread_reader final : public task_reader {
     }
 
     MEMTRAFFIC_NOINLINE void read_from(const member* each, std::uint64_t* words) noexcept {
-        for (; each != members_.data() + members_.size(); words += each++->words) {
+        for (; each != members_.end(); words += each++->words) {
             static_cast<thread_block*>(each->events)->read_fully(words);
         }
         thread_events::remember(static_cast<thread_events*>(registry_->key.get()));

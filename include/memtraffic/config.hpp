@@ -73,6 +73,16 @@
 #define MEMTRAFFIC_END_DEFINITIONS
 #endif
 
+// Every compiler has __COUNTER__, but from version 22 on Clang's -Wpedantic calls it an extension.
+#if defined(__clang__) && __clang_major__ >= 22
+#define MEMTRAFFIC_BEGIN_COUNTER \
+    _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"")
+#define MEMTRAFFIC_END_COUNTER _Pragma("clang diagnostic pop")
+#else
+#define MEMTRAFFIC_BEGIN_COUNTER
+#define MEMTRAFFIC_END_COUNTER
+#endif
+
 // Marks the definition of a function that the front headers only declare.
 #if defined(MEMTRAFFIC_IMPLEMENTATION)
 #define MEMTRAFFIC_API MEMTRAFFIC_EMITTED

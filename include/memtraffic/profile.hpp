@@ -101,14 +101,16 @@ void report_at_exit([[maybe_unused]] std::string_view destinations) noexcept {
 #else
 
 /// Measures the rest of the scope under a name, which may be built at run time.
-#define MEMTRAFFIC_REGION(...) MEMTRAFFIC_NUMBERED(MEMTRAFFIC_DECLARE_REGION, __COUNTER__, __VA_ARGS__)
+#define MEMTRAFFIC_REGION(...) MEMTRAFFIC_NUMBERED(MEMTRAFFIC_DECLARE_REGION, __VA_ARGS__)
 /// The same, but measures only one call in `period` on each thread, and scales the figures up.
-#define MEMTRAFFIC_REGION_EVERY(name, period) MEMTRAFFIC_NUMBERED(MEMTRAFFIC_DECLARE_SAMPLED, __COUNTER__, name, period)
+#define MEMTRAFFIC_REGION_EVERY(name, period) MEMTRAFFIC_NUMBERED(MEMTRAFFIC_DECLARE_SAMPLED, name, period)
 #define MEMTRAFFIC_WORK(...) ::memtraffic::add_work(static_cast<double>(__VA_ARGS__))
 
 // Only the spelling tells a literal, whose region a call site may remember, from an array whose text can change.
 // The markers are not const, since GCC would then keep them out of registers.
-#define MEMTRAFFIC_NUMBERED(declare, number, ...) declare(number, __VA_ARGS__)
+#define MEMTRAFFIC_NUMBERED(declare, ...) \
+    MEMTRAFFIC_BEGIN_COUNTER MEMTRAFFIC_EXPAND(declare, __COUNTER__, __VA_ARGS__) MEMTRAFFIC_END_COUNTER
+#define MEMTRAFFIC_EXPAND(declare, number, ...) declare(number, __VA_ARGS__)
 #define MEMTRAFFIC_DECLARE_REGION(number, ...)                                \
     static ::memtraffic::detail::call_site memtraffic_site_##number{nullptr}; \
     ::memtraffic::detail::named_marker<> memtraffic_marker_##number(          \

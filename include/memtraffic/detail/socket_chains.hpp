@@ -1,6 +1,8 @@
 // Lets a snapshot of one socket visit only that socket's items.
 #pragma once
 
+#include <utility>
+
 #include "../machine/machine.hpp"
 
 namespace memtraffic::detail {

@@ -18,11 +18,11 @@ inline constexpr bool can_flush = true;
 
 /// Since Skylake, CLFLUSH waits for each line and so is some ten times slower than CLFLUSHOPT.
 inline bool has_clflushopt() noexcept {
-    unsigned leaf = 0, features = 0, subleaf = 0, unused = 0;
-    MEMTRAFFIC_ASSEMBLY("cpuid" : "+a"(leaf), "=b"(features), "+c"(subleaf), "=d"(unused));
+    unsigned leaf = 0, features = 0, subleaf = 0;
+    MEMTRAFFIC_ASSEMBLY("cpuid" : "+a"(leaf), "=b"(features), "+c"(subleaf) : : "edx");
     if (leaf < 7) return false;
     leaf = 7, subleaf = 0;
-    MEMTRAFFIC_ASSEMBLY("cpuid" : "+a"(leaf), "=b"(features), "+c"(subleaf), "=d"(unused));
+    MEMTRAFFIC_ASSEMBLY("cpuid" : "+a"(leaf), "=b"(features), "+c"(subleaf) : : "edx");
     return (features >> 23U & 1U) != 0;
 }
 

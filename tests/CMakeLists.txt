@@ -25,7 +25,7 @@ endfunction()
 # A command that exits with 77 where it cannot run. That is a skip, except in CI.
 function(memtraffic_system_test name)
     if(MEMTRAFFIC_SYSTEM_TESTS)
-        add_test(NAME ${name} COMMAND ${ARGN})
+        add_test(NAME ${name} COMMAND ${ARGN} COMMAND_EXPAND_LISTS)
         set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 1200)
         if(NOT "$ENV{CI}")
             set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)

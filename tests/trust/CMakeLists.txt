@@ -1,6 +1,8 @@
 # No wrong number and no harm to the host program, whatever goes wrong.
-if(TARGET fake_kernel)
+if(TARGET fake_kernel AND NOT CMAKE_CROSSCOMPILING)
     memtraffic_test(trust FAKE_KERNEL SOURCES faults.cpp host_program.cpp)
+    # Fake registers are files, and the sweep writes to them without pause.
+    set_tests_properties(trust PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
 endif()
 
 if(MEMTRAFFIC_SYSTEM_TESTS)

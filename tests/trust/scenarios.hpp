@@ -49,6 +49,12 @@ scenario direct_server_scenario(const std::string& name) {
 
 inline std::vector<scenario (*)()> all_scenarios() {
     return {
+        // First, since its calls depend on the number of threads, and later ones leave a guard thread for a while.
+        [] {
+            scenario made = perf_scenario("process scope", "custom");
+            made.options.custom = "read=software/config=2/*64 write=software/config=3/*64";
+            return made;
+        },
         [] {
             scenario made = perf_scenario("perf groups, with an event", "imc");
             made.host->intel(0x55);
@@ -62,11 +68,6 @@ inline std::vector<scenario (*)()> all_scenarios() {
             const fake::text_by_name format = {{"event", "config:0-7"}, {"rdwrmask", "config:8-9"}};
             made.host->add({"amd_umc_0", "0", format});
             made.host->add({"amd_umc_1", "1", format});
-            return made;
-        },
-        [] {
-            scenario made = perf_scenario("process scope", "custom");
-            made.options.custom = "read=software/config=2/*64 write=software/config=3/*64";
             return made;
         },
         [] { return direct_server_scenario<fake::pci_server>("PCI configuration space"); },

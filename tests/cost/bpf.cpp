@@ -110,7 +110,7 @@ TEST_CASE("access_mode::bpf says why it does not work") {
     fake::bpf_skylake host{true};
     const auto [error, remedy] = GENERATE(table<int, std::string>({{EPERM, "EPERM (Operation not permitted)"},
                                                                    {EPERM, "setcap cap_bpf,cap_perfmon+ep"},
-                                                                   {ENOSYS, "Linux 5.10"},
+                                                                   {ENOSYS, "Linux 5.12"},
                                                                    {EMFILE, "ulimit -n"}}));
     host.failure = error;
     const auto counters = open_with(mt::access_mode::bpf);
@@ -146,6 +146,7 @@ TEST_CASE("descriptors are closed even if bpf(2) is forbidden by then, but not i
         const auto counters = open_with(mt::access_mode::automatic);
         program = own.at(2);
         host.link("/proc/self/fd/" + std::to_string(own[0]), "anon_inode:bpf-map");
+        host.link("/proc/self/fd/" + std::to_string(own.at(3)), "anon_inode:bpf-prog");
         CHECK(is_exact(host, counters, [&] { dup2(STDERR_FILENO, program); }));
         host.failure = forbidden ? EPERM : 0;
     }
@@ -212,20 +213,41 @@ TEST_CASE("multiplexed counters go through BPF only with their times") {
     CHECK(made == (timed ? calls{2, 0} : calls{0, 4}));
 }
 
-TEST_CASE("callers that overlap never share a slot, however many there are") {
+TEST_CASE("a caller whose slot is used again before it has copied it reads plainly") {
     fake::bpf_skylake host{true};
     const auto counters = open_with(mt::access_mode::bpf, mt::scope::socket);
-    // Each caller is interrupted between its run and its copy by another, after more traffic.
+    host.move_all(1, 1);
     mt::region marker{counters};
-    int depth = 0;
+    host.current_cpu = 2;
+    mt::region other_socket{counters};
+    const int laps = GENERATE(63, 64, 200);
+    bool interrupted = false;
     host.after_run = [&] {
-        if (++depth > 70) return;
-        host.move(0, 0, 1, 1);
-        const mt::region other{counters};
+        if (std::exchange(interrupted, true)) return;
+        for (int i = 0; i < laps; ++i) host.move(1, 0, 1, 1), other_socket.lap();
     };
     host.move(0, 0, 1000, 1000);
-    CHECK(marker.stop().bytes_read() == 64'000);
-    CHECK(depth == 64);
+    const calls made = calls_of(host, [&] { CHECK(marker.stop().bytes_read() == 64'000); });
+    CHECK(made == calls{1 + laps, laps < 64 ? 0 : 6});
+}
+
+TEST_CASE("a run that is held up spoils no later one") {
+    fake::bpf_skylake host{false};
+    const auto counters = open_with(mt::access_mode::bpf, mt::scope::socket);
+    host.move_all(1, 1);
+    mt::region marker{counters};
+    int exact = 0;
+    calls made;
+    host.during_run = [&] {
+        made = calls_of(host, [&] {
+            for (int i = 0; i < 70; ++i) host.move(0, 0, 1, 1), exact += marker.lap().bytes_read() == 64 ? 1 : 0;
+        });
+    };
+    const mt::region held_up{counters};
+    CHECK(exact == 70);
+    // The one run that came round to the slot left it alone.
+    CHECK(made == calls{70, 6});
+    CHECK(calls_of_region(host, counters) == calls{2, 0});
 }
 
 TEST_CASE("more counters than one run may read are split") {

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "machines.hpp"
 
@@ -52,6 +53,7 @@ public:
     bool reads_across_package = true;
     std::set<int> offline;
     std::vector<int> ran_on;
+    std::function<void()> during_run;  ///< Once, between reading a counter and storing it.
     std::function<void()> after_run;
 
 private:
@@ -123,7 +125,7 @@ private:
         }
         if (offline.count(cpu) != 0) return -ENXIO;
         ran_on.push_back(cpu);
-        given.test.retval = static_cast<std::uint32_t>(interpret(*target, given.test.ctx_in, cpu));
+        given.test.retval = static_cast<std::uint32_t>(interpret(*target, cpu));
         return 0;
     }
 
@@ -141,8 +143,8 @@ private:
         return error;
     }
 
-    std::uint64_t interpret(const object& program, std::uint64_t context, int cpu) {
-        std::uint64_t registers[11] = {0, context};
+    std::uint64_t interpret(const object& program, int cpu) {
+        std::uint64_t registers[11] = {};
         for (std::size_t next = 0;; ++next) {
             const bpf_insn& step = program.code.at(next);
             std::uint64_t& target = registers[step.dst_reg];
@@ -156,11 +158,18 @@ private:
             case BPF_ALU64 | BPF_X: target += source; break;
             case BPF_ALU64 | BPF_AND: target &= number; break;
             case BPF_ALU64 | BPF_MUL: target *= number; break;
-            case BPF_LDX | BPF_MEM | BPF_DW: target = *at<std::uint64_t>(source + offset); break;
             case BPF_STX | BPF_MEM | BPF_DW: *at<std::uint64_t>(target + offset) = source; break;
-            case BPF_JMP | BPF_JEQ: next += target == number ? offset : 0; break;
+            case BPF_STX | BPF_ATOMIC | BPF_DW: {
+                std::uint64_t& word = *at<std::uint64_t>(target + offset);
+                if (step.imm != BPF_XCHG && step.imm != (BPF_ADD | BPF_FETCH)) std::abort();
+                registers[step.src_reg] = std::exchange(word, step.imm == BPF_XCHG ? source : word + source);
+                break;
+            }
             case BPF_JMP | BPF_JNE: next += target != number ? offset : 0; break;
-            case BPF_JMP | BPF_CALL: registers[0] = call_helper(step.imm, registers, cpu); break;
+            case BPF_JMP | BPF_CALL:
+                registers[0] = call_helper(step.imm, registers, cpu);
+                if (during_run) std::exchange(during_run, {})();
+                break;
             case BPF_JMP | BPF_EXIT: return registers[0];
             case BPF_DW: {
                 object* map = program.maps[next++];

@@ -27,9 +27,10 @@ MEMTRAFFIC_COLD inline std::string explain_bpf_error(long error) {
                        ? concat({"CAP_BPF and CAP_PERFMON, and no seccomp filter against it: run as root or after "
                                  "`sudo setcap cap_bpf,cap_perfmon+ep ",
                                  program_word(), "`"})
-                   : os::is_shortage(error) ? "three descriptors and some memory: raise `ulimit -n` or `ulimit -l`"
-                                            : "Linux 5.10 with CONFIG_BPF_EVENTS, and bpf_perf_event_read_value for "
-                                              "counters that are multiplexed: use such a kernel",
+                   : os::is_shortage(error)
+                       ? "a descriptor for each socket, two more and some memory: raise `ulimit -n` or `ulimit -l`"
+                       : "Linux 5.12 (5.18 on Arm) with CONFIG_BPF_EVENTS, and bpf_perf_event_read_value for "
+                         "counters that are multiplexed: use such a kernel",
                    ", or set it to automatic"});
 }
 
@@ -37,6 +38,7 @@ class bpf_reader {
 public:
     bpf_reader() = default;
     MEMTRAFFIC_COLD ~bpf_reader() {
+        programs_.unload();
         delete[] groups_;
         delete[] batches_;
     }
@@ -61,6 +63,7 @@ public:
         home->words += unit.size + 2;
         groups_[index] = {group, word, unit.size, home->first};
         home->first = &groups_[index];
+        if (unit.size != 2 || group->status() != healthy()) home->is_usual = false;
         rotates_ = rotates_ || unit.rotates;
     }
 
@@ -74,11 +77,10 @@ public:
         return start();
     }
 
-    /// The mapped slots are still the parent's, and the child may have been confined since.
+    /// The child may have been confined since.
     MEMTRAFFIC_COLD void after_fork() noexcept {
         new (&check_lock_) std::mutex;
-        busy_slots_ = 0;
-        program_.unload();
+        programs_.unload();
         set_routes(batch_route::plain);
         survives([&] {
             if (may_try_bpf()) start();
@@ -87,12 +89,10 @@ public:
 
     /// Fills in the words of the groups that were added.
     MEMTRAFFIC_NOINLINE void read(std::uint64_t* words, int socket) noexcept {
-        const unsigned slot = take_slot();
         for (batch* each = batches_; each != batches_ + batch_count_; ++each) {
             if (socket >= 0 && each->socket >= 0 && each->socket != socket) continue;
-            if (MEMTRAFFIC_UNLIKELY(slot == bpf_program::slots || !run(*each, words, slot))) read_plainly(*each, words);
+            if (MEMTRAFFIC_UNLIKELY(!run(*each, words))) read_plainly(*each, words);
         }
-        if (slot != bpf_program::slots) busy_slots_.fetch_and(~(std::uint64_t{1} << slot), std::memory_order_release);
     }
 
     /// See `reader::verify`.
@@ -110,9 +110,10 @@ private:
     static constexpr std::uint64_t check_interval = 1'000'000'000;
 
     MEMTRAFFIC_COLD long start() noexcept {
-        long error = program_.load(batches_, batch_count_, timed_);
-        for (std::size_t i = 0; error == 0 && i < batch_count_; ++i) error = program_.run(i, batches_[i].cpu, 0);
-        if (error < 0) return program_.unload(), error;
+        long error = programs_.load(batches_, batch_count_, timed_);
+        for (std::size_t i = 0; error >= 0 && i < batch_count_; ++i)
+            error = bpf_programs::run(batches_[i], batches_[i].cpu);
+        if (error < 0) return programs_.unload(), error;
         // Without times, only running on the owner shows that it has gone offline and its counters were moved.
         set_routes(timed_ ? batch_route::nearby : batch_route::owner);
         for (std::size_t i = 0; !timed_ && i < batch_count_; ++i) read_plainly(batches_[i], nullptr);
@@ -123,18 +124,6 @@ private:
         for (std::size_t i = 0; i < batch_count_; ++i) batches_[i].route = route;
     }
 
-    /// `bpf_program::slots` if all are taken.
-    unsigned take_slot() noexcept {
-        for (std::uint64_t busy = busy_slots_.load(std::memory_order_relaxed); ~busy != 0;) {
-            unsigned slot = 0;
-            while ((busy >> slot & 1U) != 0) ++slot;
-            if (busy_slots_.compare_exchange_weak(busy, busy | std::uint64_t{1} << slot, std::memory_order_acquire)) {
-                return slot;
-            }
-        }
-        return bpf_program::slots;
-    }
-
     [[nodiscard]] int nearest_cpu(const batch& work) const noexcept {
         const auto here = static_cast<std::size_t>(os::current_cpu());
         const bool same_socket = here < sockets_by_cpu_.size() && sockets_by_cpu_[here] == work.socket;
@@ -142,43 +131,72 @@ private:
     }
 
     /// False if the batch has yet to be read.
-    MEMTRAFFIC_ALWAYS_INLINE bool run(batch& work, std::uint64_t* snapshot_words, unsigned slot) noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE bool run(batch& work, std::uint64_t* words) noexcept {
         const batch_route route = work.route.load(std::memory_order_relaxed);
-        if (route == batch_route::plain ||
+        if (MEMTRAFFIC_UNLIKELY(route == batch_route::plain) ||
             (!timed_ && os::rough_time() - work.read_plainly_at.load(std::memory_order_relaxed) > check_interval)) {
             return false;
         }
-        // Before the counts, so that counts from before a loss never carry the epoch after it.
-        for (const batched_group* unit = work.first; unit != nullptr; unit = unit->next) {
-            snapshot_words[unit->word + status_word] = unit->group->status();
-        }
         const int cpu = route == batch_route::nearby ? nearest_cpu(work) : work.cpu;
-        if (const long error = program_.run(static_cast<std::size_t>(&work - batches_), cpu, slot); error < 0) {
-            if (!os::is_shortage(error)) work.route = cpu == work.cpu ? batch_route::plain : batch_route::owner;
+        const bool usual = work.is_usual.load(std::memory_order_relaxed);
+        // Before the counts, so that counts from before a loss never carry the epoch after it.
+        for (const batched_group* unit = work.first; MEMTRAFFIC_UNLIKELY(!usual) && unit != nullptr;
+             unit = unit->next) {
+            words[unit->word + status_word] = unit->group->status();
+        }
+        const long receipt = bpf_programs::run(work, cpu);
+        if (MEMTRAFFIC_UNLIKELY(receipt < 0)) {
+            if (!os::is_shortage(receipt)) work.route = cpu == work.cpu ? batch_route::plain : batch_route::owner;
             return false;
         }
-        const std::uint64_t* reply = program_.results(slot);
-        const bool timed = timed_;
-        for (batched_group* unit = work.first; unit != nullptr; reply += unit->size + 2, unit = unit->next) {
-            std::uint64_t* words = snapshot_words + unit->word;
-            if (MEMTRAFFIC_LIKELY(unit->size == 2 ? copy_reply(reply, 2, timed, words)
-                                                  : copy_reply(reply, unit->size, timed, words)))
-                continue;
-            read_plainly(*unit, words);
-            // Most PMUs, and all of them on Linux 6.1, answer only on their own CPU.
-            if (cpu != work.cpu) work.route = batch_route::owner;
-        }
-        return true;
+        const std::uint64_t* reply = programs_.results(receipt);
+        const bool whole = !usual   ? copy_any(work, reply, words)
+                           : timed_ ? copy_usual<true>(work, reply, words)
+                                    : copy_usual<false>(work, reply, words);
+        if (MEMTRAFFIC_UNLIKELY(!bpf_programs::are_intact(reply, receipt))) return false;
+        // Most PMUs, and all of them on Linux 6.1, answer only on their own CPU.
+        if (MEMTRAFFIC_UNLIKELY(!whole) && cpu != work.cpu) work.route = batch_route::owner;
+        return whole || !usual;
     }
 
-    /// False if the kernel gave an error: as zeros from the helper with times, and as the count from the other.
-    static bool copy_reply(const std::uint64_t* reply, std::size_t size, bool timed, std::uint64_t* words) noexcept {
-        words[enabled_word] = timed ? reply[1] : 0;
-        words[running_word] = timed ? reply[2] : 0;
-        // Errors are negative, and no true count is that large.
+    /// Sets the top bit of its result if the kernel gave an error: as zeros from the helper with times, and as the
+    /// count from the other. No true count is that large.
+    MEMTRAFFIC_ALWAYS_INLINE static std::uint64_t copy_reply(const std::uint64_t* reply, std::size_t size, bool timed,
+                                                             std::uint64_t* words) noexcept {
+        const std::uint64_t enabled = timed ? reply[1] : 0;
+        const std::uint64_t running = timed ? reply[2] : 0;
+        words[enabled_word] = enabled;
+        words[running_word] = running;
         std::uint64_t bits = words[value_words] = reply[0];
         for (std::size_t i = 1; i < size; ++i) bits |= words[value_words + i] = reply[2 + i];
-        return bits >> 63U == 0 && (words[status_word] & 0xffU) == 0 && (!timed || reply[1] != 0);
+        return timed ? bits | (enabled - 1) : bits;
+    }
+
+    /// False if any group is amiss. A status never returns to the first, so it can be read after the counts.
+    template <bool Timed>
+    MEMTRAFFIC_ALWAYS_INLINE static bool copy_usual(batch& work, const std::uint64_t* reply,
+                                                    std::uint64_t* words) noexcept {
+        std::uint64_t bits = 0;
+        std::uint64_t statuses = 0;
+        for (const batched_group* unit = work.first; unit != nullptr; reply += 4, unit = unit->next) {
+            std::uint64_t* own = words + unit->word;
+            statuses |= own[status_word] = unit->group->status();
+            bits |= copy_reply(reply, 2, Timed, own);
+        }
+        if (MEMTRAFFIC_LIKELY(statuses == healthy())) return bits >> 63U == 0;
+        return work.is_usual = false;
+    }
+
+    /// Reads plainly the groups that are amiss. False if there were any.
+    MEMTRAFFIC_NOINLINE bool copy_any(batch& work, const std::uint64_t* reply, std::uint64_t* words) noexcept {
+        bool whole = true;
+        for (batched_group* unit = work.first; unit != nullptr; reply += unit->size + 2, unit = unit->next) {
+            std::uint64_t* own = words + unit->word;
+            if (copy_reply(reply, unit->size, timed_, own) >> 63U == 0 && (own[status_word] & 0xffU) == 0) continue;
+            read_plainly(*unit, own);
+            whole = false;
+        }
+        return whole;
     }
 
     /// With null `words`, only checks it.
@@ -209,13 +227,12 @@ private:
         if (flaw != fault::none) unit.flaw = flaw, unit.flawed_until = unit.checked_at;
     }
 
-    bpf_program program_;
+    bpf_programs programs_;
     batched_group* groups_ = nullptr;  ///< By block.
     batch* batches_ = nullptr;
     std::size_t batch_count_ = 0;
     std::size_t calls_saved_ = 0;
     sequence<int> sockets_by_cpu_;
-    std::atomic<std::uint64_t> busy_slots_{0};
     std::mutex check_lock_;
     bool timed_ = true;
     bool rotates_ = false;

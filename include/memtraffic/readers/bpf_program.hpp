@@ -1,4 +1,4 @@
-// The BPF program that copies the counts of many perf groups into mapped memory, and the maps that it uses.
+// The BPF programs that copy the counts of many perf groups into mapped memory, and the maps that they use.
 #pragma once
 
 #include <atomic>
@@ -29,19 +29,6 @@ enum class batch_route : std::uint8_t {
     nearby,  ///< Any CPU of the socket can read it, which spares an interrupt.
     owner,
     plain,  ///< Running the program has failed.
-};
-
-/// The groups that one run of the program reads. They belong to one CPU.
-struct batch {
-    /// Bounds the time with interrupts off, and keeps offsets and jumps within an instruction's 16 bits.
-    static constexpr std::size_t most_words = 256;
-
-    int cpu = -1;
-    int socket = -1;
-    std::size_t words = 0;
-    batched_group* first = nullptr;
-    std::atomic<batch_route> route{batch_route::plain};
-    std::atomic<std::uint64_t> read_plainly_at{0};  ///< By `os::rough_time`. Only where the program gives no times.
 };
 
 /// A descriptor that is closed only if it is still ours.
@@ -82,37 +69,66 @@ public:
     std::uint64_t identity = 0;
 };
 
-class bpf_program {
+/// The groups that one program reads. They belong to one CPU.
+struct batch {
+    /// Bounds the time with interrupts off, and keeps offsets and jumps within an instruction's 16 bits.
+    static constexpr std::size_t most_words = 256;
+
+    int cpu = -1;
+    int socket = -1;
+    std::size_t words = 0;
+    batched_group* first = nullptr;
+    bpf_object program;
+    long seal = 0;
+    std::atomic<bool> is_usual{true};  ///< Its groups are pairs, and none has ever lost counts.
+    std::atomic<batch_route> route{batch_route::plain};
+    std::atomic<std::uint64_t> read_plainly_at{0};  ///< By `os::rough_time`. Only where the program gives no times.
+};
+
+/// A run takes no arguments, since copying them would cost the kernel as much as reading a counter. So each
+/// batch has a program, and a run finds itself a slot: the next of a ring. A slot's first word is `being_written`, or
+/// the receipt that its last run returned.
+class bpf_programs {
 public:
-    /// Concurrent callers each run it with a slot of their own.
-    static constexpr unsigned slots = 64;
-
-    ~bpf_program() { unload(); }
-
     /// With `timed`, leaders are read by `bpf_perf_event_read_value`, which some kernels' verifiers reject.
-    MEMTRAFFIC_COLD long load(const batch* batches, std::size_t count, bool timed) noexcept {
+    MEMTRAFFIC_COLD long load(batch* batches, std::size_t count, bool timed) noexcept {
         unload();
-        const long error = build(batches, count, timed);
+        first_ = batches;
+        end_ = batches + count;
+        const long error = build(timed);
         if (error < 0) unload();
         return error;
     }
 
-    /// Closing the array of events drops the kernel's references to them.
+    /// Call it before the batches end. Closing the array of events drops the kernel's references to them.
     MEMTRAFFIC_COLD void unload() noexcept {
-        program_.close();
+        for (; first_ != end_; ++first_) first_->program.close();
         events_.close();
-        if (results_ != nullptr) os::bpf_unmap_words(std::exchange(results_, nullptr), buffer_bytes());
+        if (buffer_ != nullptr) os::bpf_unmap_words(std::exchange(buffer_, nullptr), buffer_bytes());
     }
 
-    long run(std::size_t batch_index, int cpu, unsigned slot) const noexcept {
-        const std::uint64_t arguments[] = {static_cast<std::uint64_t>(seal()), slot, batch_index};
-        const long result = os::bpf_run(program_.descriptor, cpu, arguments, sizeof arguments);
-        return MEMTRAFFIC_LIKELY(result == seal()) ? 0 : result < 0 ? result : -EBADF;
+    /// A receipt, or -errno. The seal in it tells apart a program that has taken over the descriptor's number.
+    static long run(const batch& work, int cpu) noexcept {
+        const long receipt = os::bpf_run(work.program.descriptor, cpu, nullptr, 0);
+        return MEMTRAFFIC_LIKELY((receipt & ~ticket_mask) == work.seal) || receipt < 0 ? receipt : -EBADF;
     }
 
-    [[nodiscard]] const std::uint64_t* results(unsigned slot) const noexcept { return results_ + slot * slot_words_; }
+    [[nodiscard]] const std::uint64_t* results(long receipt) const noexcept {
+        return buffer_ + header_words + static_cast<std::size_t>(receipt & (slots - 1)) * slot_words_ + 1;
+    }
+
+    /// Asked after copying the results. False if the ring came round meanwhile, or the run found its slot in use.
+    static bool are_intact(const std::uint64_t* results, long receipt) noexcept {
+        std::atomic_thread_fence(std::memory_order_acquire);
+        return *static_cast<const volatile std::uint64_t*>(results - 1) == static_cast<std::uint64_t>(receipt);
+    }
 
 private:
+    static constexpr long slots = 64;
+    static constexpr long ticket_mask = 0xffff;
+    static constexpr long being_written = 1;
+    static constexpr std::size_t header_words = 8;  ///< The next ticket, in a cache line of its own.
+
     enum opcode : std::uint8_t {
         add_number = 0x07,
         add_register = 0x0f,
@@ -120,47 +136,44 @@ private:
         multiply_number = 0x27,
         jump_unless_number = 0x55,
         and_number = 0x57,
-        load_word = 0x79,
         store_word = 0x7b,
         call_helper = 0x85,
         leave = 0x95,
         move_number = 0xb7,
         move_register = 0xbf,
-        jump_if_number = 0x15,
+        atomic_word = 0xdb,
     };
 
-    /// The program takes and returns this, so one that has taken over the descriptor's number is told apart.
-    [[nodiscard]] long seal() const noexcept { return static_cast<long>((events_.identity & 0x3fff'ffffU) + 1); }
     [[nodiscard]] std::uint32_t buffer_bytes() const noexcept {
-        return static_cast<std::uint32_t>(slots * slot_words_ * 8);
+        return static_cast<std::uint32_t>((header_words + slots * slot_words_) * 8);
     }
 
-    long build(const batch* batches, std::size_t count, bool timed) noexcept {
+    long build(bool timed) noexcept {
         std::size_t words = 0;
-        for (const batch* each = batches; each != batches + count; ++each) {
+        for (const batch* each = first_; each != end_; ++each) {
             words += each->words;
             // Whole cache lines, so that callers do not share one.
-            if (each->words > slot_words_) slot_words_ = (each->words + 7) / 8 * 8;
+            if (each->words >= slot_words_) slot_words_ = (each->words + 8) / 8 * 8;
         }
         bpf_object buffer;
         long error = events_.adopt(os::bpf_create_event_array(static_cast<std::uint32_t>(words)));
         if (error == 0) error = buffer.adopt(os::bpf_create_buffer(buffer_bytes()));
         if (error < 0) return error;
-        results_ = os::bpf_map_words(buffer.descriptor, buffer_bytes());
-        auto* code = new (std::nothrow) os::bpf_instruction[16 + 3 * count + 5 * words];
-        error = results_ == nullptr || code == nullptr
-                    ? -ENOMEM
-                    : program_.adopt(os::bpf_load(code, write(code, batches, count, timed, buffer.descriptor)));
-        delete[] code;
+        buffer_ = os::bpf_map_words(buffer.descriptor, buffer_bytes());
+        auto* code = new (std::nothrow) os::bpf_instruction[24 + 5 * slot_words_];
+        if (buffer_ == nullptr || code == nullptr) error = -ENOMEM;
 
         std::uint32_t index = 0;
-        for (const batch* each = batches; each != batches + count; ++each) {
+        for (batch* each = first_; error == 0 && each != end_; ++each) {
+            each->seal = static_cast<long>((events_.identity * 61 + index) % 0x7fff + 1) * (ticket_mask + 1);
+            error = each->program.adopt(os::bpf_load(code, write(code, *each, index, timed, buffer.descriptor)));
             for (const batched_group* unit = each->first; error == 0 && unit != nullptr; unit = unit->next) {
                 for (std::size_t i = 0; error == 0 && i < unit->size; ++i) {
                     error = os::bpf_store_event(events_.descriptor, index++, unit->group->descriptor_for_bpf(i));
                 }
             }
         }
+        delete[] code;
         return error;
     }
 
@@ -173,56 +186,57 @@ private:
         if (code == load_wide) *next++ = {};
     }
 
-    /// Returns the number of instructions. Register 6 points to the slot, 7 is the batch, and 8 the array of events.
-    std::uint32_t write(os::bpf_instruction* code, const batch* batches, std::size_t count, bool timed,
+    /// Returns the number of instructions. Register 6 leads to the slot, 7 is the receipt, and 8 the array of events.
+    std::uint32_t write(os::bpf_instruction* code, const batch& work, long index, bool timed,
                         int buffer) const noexcept {
         constexpr unsigned as_map = 1;
         constexpr unsigned as_map_value = 2;
+        constexpr long fetch_and_add = 0x01;
+        constexpr long exchange = 0xe1;
         constexpr long perf_event_read = 22;
         constexpr long perf_event_read_value = 55;
         os::bpf_instruction* next = code;
-        put(next, load_word, 2, 1, 0, 0);
-        put(next, move_number, 0, 0, 0, 0);
-        put(next, jump_if_number, 2, 0, 1, seal());
-        put(next, leave, 0, 0, 0, 0);
-        put(next, load_word, 2, 1, 8, 0);
+        put(next, load_wide, 6, as_map_value, 0, buffer);
+        put(next, move_number, 7, 0, 0, 1);
+        put(next, atomic_word, 6, 7, 0, fetch_and_add);
+        put(next, move_register, 2, 7, 0, 0);
         put(next, and_number, 2, 0, 0, slots - 1);
         put(next, multiply_number, 2, 0, 0, static_cast<long>(slot_words_ * 8));
-        put(next, load_wide, 6, as_map_value, 0, buffer);
         put(next, add_register, 6, 2, 0, 0);
-        put(next, load_word, 7, 1, 16, 0);
+        put(next, and_number, 7, 0, 0, ticket_mask);
+        put(next, add_number, 7, 0, 0, work.seal);
+        put(next, move_number, 2, 0, 0, being_written);
+        put(next, atomic_word, 6, 2, header_words * 8, exchange);
+        put(next, move_register, 0, 7, 0, 0);
+        put(next, jump_unless_number, 2, 0, 1, being_written);
+        put(next, leave, 0, 0, 0, 0);
         put(next, load_wide, 8, as_map, 0, events_.descriptor);
-        long index = 0;
-        for (std::size_t number = 0; number < count; ++number) {
-            os::bpf_instruction* skip = next;
-            put(next, jump_unless_number, 7, 0, 0, static_cast<long>(number));
-            std::size_t word = 0;
-            for (const batched_group* unit = batches[number].first; unit != nullptr; unit = unit->next) {
-                for (std::size_t i = 0; i < unit->size; word += i++ == 0 ? 3U : 1U) {
-                    put(next, move_register, 1, 8, 0, 0);
-                    put(next, move_number, 2, 0, 0, index++);
-                    if (timed && i == 0) {
-                        put(next, move_register, 3, 6, 0, 0);
-                        put(next, add_number, 3, 0, 0, static_cast<long>(word * 8));
-                        put(next, move_number, 4, 0, 0, 24);
-                        put(next, call_helper, 0, 0, 0, perf_event_read_value);
-                    } else {
-                        put(next, call_helper, 0, 0, 0, perf_event_read);
-                        put(next, store_word, 6, 0, word * 8, 0);
-                    }
+        std::size_t word = header_words + 1;
+        for (const batched_group* unit = work.first; unit != nullptr; unit = unit->next) {
+            for (std::size_t i = 0; i < unit->size; word += i++ == 0 ? 3U : 1U) {
+                put(next, move_register, 1, 8, 0, 0);
+                put(next, move_number, 2, 0, 0, index++);
+                if (timed && i == 0) {
+                    put(next, move_register, 3, 6, 0, 0);
+                    put(next, add_number, 3, 0, 0, static_cast<long>(word * 8));
+                    put(next, move_number, 4, 0, 0, 24);
+                    put(next, call_helper, 0, 0, 0, perf_event_read_value);
+                } else {
+                    put(next, call_helper, 0, 0, 0, perf_event_read);
+                    put(next, store_word, 6, 0, word * 8, 0);
                 }
             }
-            put(next, move_number, 0, 0, 0, seal());
-            put(next, leave, 0, 0, 0, 0);
-            skip->offset = static_cast<std::int16_t>(next - skip - 1);
         }
+        put(next, move_register, 0, 7, 0, 0);
+        put(next, atomic_word, 6, 7, header_words * 8, exchange);
         put(next, leave, 0, 0, 0, 0);
         return static_cast<std::uint32_t>(next - code);
     }
 
-    bpf_object program_;
+    batch* first_ = nullptr;
+    batch* end_ = nullptr;
     bpf_object events_;
-    const std::uint64_t* results_ = nullptr;
+    const std::uint64_t* buffer_ = nullptr;
     std::size_t slot_words_ = 0;
 };
 

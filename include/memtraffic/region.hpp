@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -26,19 +27,26 @@ public:
     void finish(tally* result) noexcept;
 
 private:
+    /// The windows that have ended. Most markers never need it.
+    struct history {
+        history() noexcept {}  // NOLINT(modernize-use-equals-default): as for the stopwatch.
+        tally this_lap;
+        tally earlier_laps;
+    };
+
+    history& past() noexcept { return past_ ? *past_ : past_.emplace(); }
     void end_window(tally& window, bool continues) noexcept;
     void add_window(bool continues) noexcept;
 
     session* session_ = nullptr;
-    int socket_ = -1;
+    int socket_;
     bool running_ = false;
     bool stopped_ = false;
     // The open window's first snapshot, and room for its last. A lap swaps them.
-    std::uint64_t* start_ = nullptr;
-    std::uint64_t* end_ = nullptr;
+    std::uint64_t* start_;
+    std::uint64_t* end_;
     word_buffer<2 * snapshot::inline_capacity> snapshots_;
-    tally lap_;
-    tally earlier_laps_;
+    std::optional<history> past_;
 };
 
 struct idle_stopwatch {

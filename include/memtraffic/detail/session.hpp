@@ -68,17 +68,20 @@ MEMTRAFFIC_COLD inline void start_guard() noexcept {
     if (!state().guard_runs) state().guard_runs = os::start_thread(&guard_thread) == 0;
 }
 
+/// Whether this process is a forked child that has not used the session yet.
+inline bool is_parents(const session& counters) noexcept {
+    return counters.forks.load(std::memory_order_acquire) != counters.home->forks.load(std::memory_order_relaxed);
+}
+
 MEMTRAFFIC_COLD inline void adopt_after_fork(session& counters) noexcept {
     const std::lock_guard hold{state().lock};
-    if (counters.forks == state().forks) return;
+    if (!is_parents(counters)) return;
     for (const open_reader& part : counters.readers) part.counters->after_fork();
-    counters.forks = state().forks.load();
+    counters.forks = counters.home->forks.load();
     if (counters.needs_guard) start_guard();
 }
 
-/// The one socket that a window starting here reads, or -1 for all.
-inline int socket_here(const session& counters) noexcept {
-    if (MEMTRAFFIC_LIKELY(counters.sockets_by_cpu.empty())) return -1;
+MEMTRAFFIC_NOINLINE inline int current_socket(const session& counters) noexcept {
     const os::errno_keeper keeper;
     const auto cpu = static_cast<std::size_t>(os::current_cpu());
     const int socket = cpu < counters.sockets_by_cpu.size() ? counters.sockets_by_cpu[cpu] : -1;
@@ -86,14 +89,24 @@ inline int socket_here(const session& counters) noexcept {
     return socket >= 0 ? socket : most_sockets - 1;
 }
 
-inline void read_counters(session& counters, std::uint64_t* words, int socket) noexcept {
+/// The one socket that a window starting here reads, or -1 for all.
+inline int socket_here(const session& counters) noexcept {
+    return MEMTRAFFIC_LIKELY(counters.sockets_by_cpu.empty()) ? -1 : current_socket(counters);
+}
+
+MEMTRAFFIC_NOINLINE inline void read_each(session& counters, std::uint64_t* words, int socket) noexcept {
     if (counters.readers.empty()) return;
     const os::errno_keeper keeper;
-    if (MEMTRAFFIC_UNLIKELY(counters.forks.load(std::memory_order_acquire) !=
-                            state().forks.load(std::memory_order_relaxed))) {
-        adopt_after_fork(counters);
-    }
+    if (MEMTRAFFIC_UNLIKELY(is_parents(counters))) adopt_after_fork(counters);
     for (const open_reader& part : counters.readers) part.counters->read(words + part.first_word, socket);
+}
+
+MEMTRAFFIC_ALWAYS_INLINE void read_counters(session& counters, std::uint64_t* words, int socket) noexcept {
+    if (MEMTRAFFIC_UNLIKELY(counters.readers.size() != 1 || is_parents(counters)))
+        return read_each(counters, words, socket);
+    const os::errno_keeper keeper;
+    const open_reader& only = counters.readers[0];
+    only.counters->read(words + only.first_word, socket);
 }
 
 /// The guard thread is late, as after SIGSTOP or a fork, so the counts that were just read may lack a wrap.
@@ -103,7 +116,7 @@ MEMTRAFFIC_COLD inline void sample_and_read_again(session& counters, std::uint64
         const std::lock_guard hold{state().guard_lock};
         sample_counters(counters, 1);
     }
-    read_counters(counters, words, socket);
+    read_each(counters, words, socket);
 }
 
 /// `words` has room for `layout::snapshot_words`.

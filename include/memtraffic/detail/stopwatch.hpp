@@ -12,7 +12,7 @@ namespace memtraffic::detail {
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::start(session* counters) noexcept {
     if (MEMTRAFFIC_UNLIKELY(counters == nullptr || !snapshots_.resize(2 * counters->shape->snapshot_words))) {
         release(counters);
-        lap_.reset(tally_kind::out_of_memory);
+        past().this_lap.reset(tally_kind::out_of_memory);
         stopped_ = true;
         return;
     }
@@ -40,38 +40,41 @@ MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::end_window(tally& window, boo
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::add_window(bool continues) noexcept {
     if (!running_) return;
     running_ = continues;
-    if (lap_.kind == tally_kind::blank) return end_window(lap_, continues);
+    tally& this_lap = past().this_lap;
+    if (this_lap.kind == tally_kind::blank) return end_window(this_lap, continues);
     tally window;
     end_window(window, continues);
-    accumulate(lap_, window);
+    accumulate(this_lap, window);
 }
 
 MEMTRAFFIC_API void stopwatch::pause() noexcept { add_window(false); }
 
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::lap(tally& result) noexcept {
-    if (MEMTRAFFIC_LIKELY(running_ && lap_.kind == tally_kind::blank)) {
+    auto& [this_lap, earlier_laps] = past();
+    if (MEMTRAFFIC_LIKELY(running_ && this_lap.kind == tally_kind::blank)) {
         end_window(result, true);
-        return accumulate(earlier_laps_, result);
+        return accumulate(earlier_laps, result);
     }
     add_window(true);
-    if (lap_.kind == tally_kind::blank) return empty_window(result, *session_, socket_);
-    result = lap_;
+    if (this_lap.kind == tally_kind::blank) return empty_window(result, *session_, socket_);
+    result = this_lap;
     if (session_ == nullptr) return;
-    accumulate(earlier_laps_, lap_);
-    lap_.reset(tally_kind::blank);
+    accumulate(earlier_laps, this_lap);
+    this_lap.reset(tally_kind::blank);
 }
 
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::stop(tally& result) noexcept {
     add_window(false);
     stopped_ = true;
-    if (earlier_laps_.kind == tally_kind::blank) return void(result = lap_);
-    result = earlier_laps_;
-    accumulate(result, lap_);
+    const auto& [this_lap, earlier_laps] = past();
+    if (earlier_laps.kind == tally_kind::blank) return void(result = this_lap);
+    result = earlier_laps;
+    accumulate(result, this_lap);
 }
 
 MEMTRAFFIC_NOINLINE MEMTRAFFIC_API void stopwatch::finish(tally* result) noexcept {
     if (result != nullptr) {
-        if (running_ && lap_.kind == tally_kind::blank && earlier_laps_.kind == tally_kind::blank) {
+        if (MEMTRAFFIC_LIKELY(!past_)) {
             end_window(*result, false);
         } else {
             stop(*result);

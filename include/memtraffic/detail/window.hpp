@@ -108,22 +108,52 @@ MEMTRAFFIC_NOINLINE inline void judge_blocks(tally& window, session& counters, c
 }
 
 /// Fills in a block's cells, and returns the bits that are set in any of its counts.
-MEMTRAFFIC_ALWAYS_INLINE std::uint64_t subtract(const block& unit, const std::uint64_t* start, const std::uint64_t* end,
-                                                std::uint64_t* cells) noexcept {
+MEMTRAFFIC_ALWAYS_INLINE std::uint64_t subtract(const block& unit, bool rotates, const std::uint64_t* start,
+                                                const std::uint64_t* end, std::uint64_t* cells) noexcept {
     const auto count = [&](std::size_t i) { return cells[i] = end[value_words + i] - start[value_words + i]; };
     const std::size_t size = unit.size;
-    if (MEMTRAFFIC_UNLIKELY(unit.rotates)) {
+    if (rotates) {
         const std::uint64_t running = end[running_word] - start[running_word];
         cells[size] = end[enabled_word] - start[enabled_word];
         cells[size + 1] = running;
         // A thread's event, on a machine with one core type.
-        if (size == 1) return count(0);
+        if (MEMTRAFFIC_LIKELY(size == 1)) return count(0);
     }
     // Most blocks are a channel's reads and writes.
     if (MEMTRAFFIC_LIKELY(size == 2)) return count(0) | count(1);
     std::uint64_t bits = 0;
     for (std::size_t i = 0; i < size; ++i) bits |= count(i);
     return bits;
+}
+
+/// Just enough to tell that no block needs a closer look.
+struct window_signs {
+    bool suspect;
+    std::uint64_t shortest_run;  ///< 0 if unknown.
+};
+
+/// `Pinned`: no block rotates, and the running times matter.
+template <bool Pinned>
+MEMTRAFFIC_ALWAYS_INLINE window_signs subtract_all(const layout& shape, int socket, const std::uint64_t* start_words,
+                                                   const std::uint64_t* end_words, std::uint64_t* cells) noexcept {
+    std::uint64_t bits = 0;
+    std::uint64_t statuses = 0;
+    std::uint64_t changes = 0;
+    std::uint64_t shortest_run = Pinned ? ~std::uint64_t{0} >> 1U : 0;
+    for (const block& unit : shape.chains.of(socket)) {
+        const std::uint64_t* start = start_words + unit.word;
+        const std::uint64_t* end = end_words + unit.word;
+        statuses |= end[status_word];
+        changes |= start[status_word] ^ end[status_word];
+        if constexpr (Pinned) {
+            const std::uint64_t ran = end[running_word] - start[running_word];
+            if (ran < shortest_run) shortest_run = ran;
+            // One of the snapshots has no times.
+            if (MEMTRAFFIC_UNLIKELY(ran >= end[running_word])) shortest_run = 0;
+        }
+        bits |= subtract(unit, !Pinned && unit.rotates, start, end, cells + unit.cell);
+    }
+    return {((statuses & 0xffU) | changes) != 0 || bits > shape.lowest_ceiling, shortest_run};
 }
 
 MEMTRAFFIC_ALWAYS_INLINE void measure_window(tally& window, session& counters, const std::uint64_t* start_words,
@@ -137,29 +167,14 @@ MEMTRAFFIC_ALWAYS_INLINE void measure_window(tally& window, session& counters, c
         std::memset(cells, 0, shape.cells * sizeof *cells);
     }
 
-    // Gathers just enough to tell that no block needs a closer look.
-    std::uint64_t bits = 0;
-    std::uint64_t statuses = 0;
-    std::uint64_t changes = 0;
-    std::uint64_t shortest_run = ~std::uint64_t{0} >> 1U;
-    for (const block& unit : shape.chains.of(socket)) {
-        const std::uint64_t* start = start_words + unit.word;
-        const std::uint64_t* end = end_words + unit.word;
-        statuses |= end[status_word];
-        changes |= start[status_word] ^ end[status_word];
-        const std::uint64_t ran = end[running_word] - start[running_word];
-        if (ran < shortest_run) shortest_run = ran;
-        // One of the snapshots has no times.
-        if (MEMTRAFFIC_UNLIKELY(ran >= end[running_word])) shortest_run = 0;
-        bits |= subtract(unit, start, end, cells + unit.cell);
-    }
     // A thread's counters are enabled only while it runs, so only system-wide ones must cover the wall time.
-    const std::uint64_t wall = shape.follows_wall_time && shape.scope <= scope::socket
-                                   ? end_words[boundary_word] - start_words[settled_word]
-                                   : 0;
-    const bool suspect = ((statuses & 0xffU) | changes) != 0 || bits > shape.lowest_ceiling;
-    if (MEMTRAFFIC_UNLIKELY(suspect || fell_short(shortest_run, wall))) {
-        judge_blocks(window, counters, start_words, end_words, socket, wall, suspect);
+    const bool covers_wall = shape.follows_wall_time && shape.scope <= scope::socket;
+    const window_signs signs = covers_wall && !shape.rotates
+                                   ? subtract_all<true>(shape, socket, start_words, end_words, cells)
+                                   : subtract_all<false>(shape, socket, start_words, end_words, cells);
+    const std::uint64_t wall = covers_wall ? end_words[boundary_word] - start_words[settled_word] : 0;
+    if (MEMTRAFFIC_UNLIKELY(signs.suspect || fell_short(signs.shortest_run, wall))) {
+        judge_blocks(window, counters, start_words, end_words, socket, wall, signs.suspect);
     }
     if (MEMTRAFFIC_UNLIKELY(counters.silent.load(std::memory_order_relaxed) != 0)) {
         window.silent = update_silent(counters, end_words, socket);

@@ -42,8 +42,7 @@ public:
 
     void read(std::uint64_t* words, int socket) noexcept override {
         if (MEMTRAFFIC_UNLIKELY(!unopened_.empty())) fill_unopened(words);
-        if (bpf_ != nullptr) return bpf_->read(words, socket);
-        for (const member& each : chains_.of(socket)) each.group->read(words + each.word);
+        return bpf_ != nullptr ? bpf_->read(words, socket) : read_plainly(words, socket);
     }
 
     MEMTRAFFIC_COLD fault verify(std::size_t index, std::uint64_t start, std::uint64_t end) noexcept override {
@@ -71,6 +70,10 @@ private:
         std::size_t size;
         const member* next[2];
     };
+
+    MEMTRAFFIC_NOINLINE void read_plainly(std::uint64_t* words, int socket) noexcept {
+        for (const member& each : chains_.of(socket)) each.group->read(words + each.word);
+    }
 
     MEMTRAFFIC_NOINLINE void fill_unopened(std::uint64_t* words) const noexcept {
         for (const member& each : unopened_) {

@@ -64,6 +64,20 @@ TEST_CASE("a region costs one run per socket at each end") {
     CHECK(calls_of(host, [&] { marker.lap(); }) == (timed ? calls{2, 0} : calls{0, 12}));
 }
 
+TEST_CASE("opening makes system calls for each PMU, and none for each CPU") {
+    const auto calls_to_open = [](int channels, int cpus) {
+        fake::bpf_skylake host{true, channels};
+        host.packages({{0, 0, 1}, {1, 2, cpus - 1}});
+        const auto [of_bpf, others] = calls_of(host, [] { REQUIRE(mt::counter_set<>{}); });
+        return of_bpf + others;
+    };
+    const int small = calls_to_open(4, 4);
+    const int for_four_more = calls_to_open(8, 4) - small;
+    CHECK(for_four_more > 0);
+    CHECK(calls_to_open(40, 4) <= small + 9 * for_four_more);
+    CHECK(calls_to_open(4, 448) == small);
+}
+
 TEST_CASE("BPF is tried only where it is allowed, harmless and of use") {
     fake::bpf_skylake host{true};
     const auto tries = [&](mt::access_mode access = mt::access_mode::automatic) {

@@ -1,8 +1,9 @@
 # No wrong number and no harm to the host program, whatever goes wrong.
 if(TARGET fake_kernel AND NOT CMAKE_CROSSCOMPILING)
-    memtraffic_test(trust FAKE_KERNEL SOURCES faults.cpp host_program.cpp)
+    memtraffic_test(host_program FAKE_KERNEL SOURCES host_program.cpp)
+    memtraffic_test(faults FAKE_KERNEL SOURCES faults.cpp)
     # Fake registers are files, and the sweep writes to them without pause.
-    set_tests_properties(trust PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+    set_tests_properties(faults PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
 endif()
 
 if(MEMTRAFFIC_SYSTEM_TESTS)

@@ -131,7 +131,7 @@ TEST_CASE("markers work while signals arrive, and inside their handler") {
 TEST_CASE("descriptors are close-on-exec") {
     fake::skylake host;
     host.intercept = [](long number, fake::arguments& given) {
-        if (number == SYS_perf_event_open) CHECK((given[4] & PERF_FLAG_FD_CLOEXEC) != 0);
+        if (number == SYS_perf_event_open) CHECK((given[4] & long{PERF_FLAG_FD_CLOEXEC}) != 0);
         if (number == SYS_openat) CHECK((given[2] & O_CLOEXEC) != 0);
         return std::nullopt;
     };

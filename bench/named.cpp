@@ -127,12 +127,21 @@ BENCHMARK_CAPTURE(report, html, "html")->Apply(report_sizes);
 BENCHMARK_CAPTURE(report, trace, "trace.json")->Apply(report_sizes);
 
 /// The tree only grows, so each size needs a process of its own.
-void copy_profile(benchmark::State& state) {
+template <class Work>
+void among_regions(benchmark::State& state, Work work) {
     for (const std::string& name : kernel_names(state)) {
         mt::begin_region<tsc_channels<8>>(name), mt::end_region<tsc_channels<8>>(name);
     }
-    time(state, [] { benchmark::DoNotOptimize(mt::read_profile()); });
+    time(state, work);
 }
+void copy_profile(benchmark::State& state) {
+    among_regions(state, [] { benchmark::DoNotOptimize(mt::read_profile()); });
+}
+void c_lookup(benchmark::State& state) {
+    memtraffic_result result;
+    among_regions(state, [&] { require(memtraffic_get("kernel 7", &result) != 0, "the region was not found"); });
+}
+BENCHMARK(c_lookup)->Name("memtraffic_get")->Apply(report_sizes)->Setup(without_source);
 BENCHMARK(copy_profile)->Apply(report_sizes)->Setup(without_source);
 
 /// What `benchmark_region` adds to one run of a benchmark. It adds nothing to an iteration.

@@ -26,7 +26,7 @@ long now() {
 
 /// The fewest of many tries, since interrupts add to some.
 template <class Work>
-[[gnu::noinline]] long instructions(Work work) {
+[[gnu::noinline, gnu::hot]] long instructions(Work work) {
     constexpr long calls = 200;
     long fewest = 1L << 60;
     for (int attempt = 0; attempt < 50; ++attempt) {
@@ -43,9 +43,10 @@ long bare(const std::vector<Place>& places, Load load) {
     std::vector<std::uint64_t> values(places.size() + 1);
     return instructions([&] {
         for (int pass = 0; pass < 2; ++pass) {
-            volatile std::uint64_t* value = values.data();
+            std::uint64_t* value = values.data();
             for (const Place& each : places) *value++ = load(each);
             *value = static_cast<std::uint64_t>(now());
+            MEMTRAFFIC_ESCAPE(value);
         }
     });
 }

@@ -35,6 +35,33 @@ void operator delete[](void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 void operator delete[](void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 
+TEST_CASE("looking up one name copies only its part of the tree") {
+    fake::skylake host;
+    mt::configure({});
+    mt::report_at_exit("none");
+    const bool counts_itself = GENERATE(true, false);
+    {
+        MEMTRAFFIC_REGION("around");
+        MEMTRAFFIC_REGION("wanted");
+        MEMTRAFFIC_REGION("inside");
+        MEMTRAFFIC_WORK(3);
+        if (counts_itself) host.move(0, 0, 2, 1);
+    }
+    for (int i = 0; i < 100; ++i) {
+        MEMTRAFFIC_REGION("other " + std::to_string(i));
+        host.move(0, 0, 1, 1);
+    }
+    const mt::profile part = mt::detail::copy_regions_named("wanted");
+    CHECK(part.regions.size() == (counts_itself ? 3 : 103));
+    const mt::named_region* wanted = part.find({"around", "wanted"});
+    REQUIRE(wanted != nullptr);
+    CHECK(wanted->inclusive.bytes_read() == (counts_itself ? 128 : 0));
+    CHECK(wanted->work == 3);
+    CHECK(mt::detail::copy_regions_named("absent").regions.empty());
+    mt::reset_profile();
+    mt::configure({});
+}
+
 TEST_CASE("markers do not allocate, on small machines or large") {
     const int channels = GENERATE(6, 40);
     fake::bpf_skylake host{GENERATE(true, false), channels};

@@ -65,7 +65,7 @@ MEMTRAFFIC_COLD inline void copy_region(profile_state& shared, region_node& node
     tally window;
     const bool readable = !region.open || count_open_window(node, own, window);
     const std::uint64_t open_for = region.open ? os::now() - node.opened_at : 0;
-    if (node.slot != nullptr) {
+    if (node.slot != nullptr && !data.timeline.empty()) {
         timeline_slot slot = *node.slot;
         add_to_timeline(slot, readable ? window : tally{});
         data.timeline[static_cast<std::size_t>(node.slot - shared.timeline)] = {
@@ -80,12 +80,16 @@ MEMTRAFFIC_COLD inline void copy_region(profile_state& shared, region_node& node
     if (!readable) scale(region.inclusive, 0, "still open on another thread, whose counters only that thread can read");
 }
 
-/// A counter that has advanced in any region was counting in all of them.
-MEMTRAFFIC_COLD inline void share_proofs(profile& data) noexcept {
-    const layout* previous = nullptr;
+/// A counter that has advanced in any region was counting in all of them. False if one has advanced in none.
+MEMTRAFFIC_COLD inline bool share_proofs(profile& data) {
+    bool proven = true;
+    sequence<const layout*> settled;
     for (const named_region& doubted : data.regions) {
         const tally& counts = tally_of(doubted.inclusive);
-        if (counts.silent == 0 || counts.shape == std::exchange(previous, counts.shape)) continue;
+        bool is_settled = counts.silent == 0;
+        for (const layout* shape : settled) is_settled = is_settled || shape == counts.shape;
+        if (is_settled) continue;
+        settled.push_back(counts.shape);
         std::uint64_t silent = counts.silent;
         for (const named_region& region : data.regions) {
             if (tally_of(region.inclusive).shape == counts.shape) silent &= tally_of(region.inclusive).silent;
@@ -93,7 +97,9 @@ MEMTRAFFIC_COLD inline void share_proofs(profile& data) noexcept {
         for (named_region& region : data.regions) {
             if (tally_of(region.inclusive).shape == counts.shape) tally_of(region.inclusive).silent = silent;
         }
+        proven = proven && silent == 0;
     }
+    return proven;
 }
 
 MEMTRAFFIC_COLD inline void scale_samples(traffic& result, const named_region& region, const region_node& node) {
@@ -116,14 +122,20 @@ MEMTRAFFIC_COLD inline void add_helpers_to_ancestors(profile& data, const region
     }
 }
 
-/// Numbers the nodes that have anything to show, depth first, and returns how many there are.
-MEMTRAFFIC_COLD inline std::size_t number_nodes(profile_state& shared) noexcept {
+/// Numbers the nodes that have anything to show, depth first, and returns how many there are. With `only`, just
+/// those of that name, and those above and below them.
+MEMTRAFFIC_COLD inline std::size_t number_nodes(profile_state& shared, const std::string_view* only) noexcept {
     region_node* first = nullptr;
-    for (region_node* node = shared.oldest; node != nullptr; node = node->newer) node->first_child = nullptr;
+    for (region_node* node = shared.oldest; node != nullptr; node = node->newer) {
+        node->first_child = nullptr;
+        const bool wanted = only == nullptr || node->name == *only ||
+                            (node->parent != nullptr && node->parent->position != named_region::no_parent);
+        node->position = wanted ? 0 : named_region::no_parent;
+    }
     for (region_node* node = shared.newest; node != nullptr; node = node->older) {
-        const bool used =
-            node->windows != 0 || node->first_child != nullptr || skips_of(*node) != node->forgotten_skips;
-        node->position = named_region::no_parent;
+        const bool wanted = std::exchange(node->position, named_region::no_parent) != named_region::no_parent;
+        const bool used = node->first_child != nullptr ||
+                          (wanted && (node->windows != 0 || skips_of(*node) != node->forgotten_skips));
         if (used) node->next_sibling = std::exchange(node->parent != nullptr ? node->parent->first_child : first, node);
     }
     std::size_t count = 0;
@@ -168,15 +180,17 @@ MEMTRAFFIC_COLD inline double seconds_of_two_clock_reads() noexcept {
     return 2 * static_cast<double>(least) / 1e9;
 }
 
-MEMTRAFFIC_COLD inline profile copy_profile(profile_state& shared, std::uint64_t deadline) {
+MEMTRAFFIC_COLD inline profile copy_profile(profile_state& shared, std::uint64_t deadline,
+                                            const std::string_view* only = nullptr) {
     const thread_place* own = own_place();
     profile data;
+    bool proven = false;
     named_region blank;
     blank.marker_seconds = seconds_of_two_clock_reads();
     {
         const frozen_profile frozen{shared, deadline};
-        data.regions = std::vector<named_region>(number_nodes(shared), blank);
-        const std::size_t used = shared.timeline_used;
+        data.regions = std::vector<named_region>(number_nodes(shared, only), blank);
+        const std::size_t used = only == nullptr ? shared.timeline_used.load() : 0;
         data.timeline = std::vector<timeline_entry>(used < shared.timeline_size ? used : shared.timeline_size);
         for (std::size_t i = 0; i < data.timeline.size(); ++i) {
             const timeline_slot& slot = shared.timeline[i];
@@ -194,7 +208,7 @@ MEMTRAFFIC_COLD inline profile copy_profile(profile_state& shared, std::uint64_t
             data.dropped_windows += node->windows;
         }
         data.dropped_windows -= data.timeline.size();
-        share_proofs(data);
+        proven = share_proofs(data);
         for (const region_node* node = shared.oldest; node != nullptr; node = node->newer) {
             if (node->position == named_region::no_parent) continue;
             scale_samples(data.regions[node->position].inclusive, data.regions[node->position], *node);
@@ -204,6 +218,8 @@ MEMTRAFFIC_COLD inline profile copy_profile(profile_state& shared, std::uint64_t
         if (shared.forked) add_lines(data.messages, concat({"process ", os::process_id(), ", since it was forked"}));
         for (std::size_t i = 0; i < shared.mishap_count; ++i) add_lines(data.messages, describe(shared.mishaps[i]));
     }
+    // A region that was left out may hold the proof.
+    if (only != nullptr && !proven) return copy_profile(shared, deadline);
     derive_figures(data);
     return data;
 }
@@ -212,6 +228,12 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API profile copy_profile() {
     const os::errno_keeper keeper;
     profile_state* shared = shared_profile();
     return shared != nullptr ? copy_profile(*shared, 0) : profile{{}, {}, 0, out_of_memory_reason};
+}
+
+MEMTRAFFIC_COLD MEMTRAFFIC_API profile copy_regions_named(std::string_view name) {
+    const os::errno_keeper keeper;
+    profile_state* shared = shared_profile();
+    return shared != nullptr ? copy_profile(*shared, 0, &name) : copy_profile();
 }
 
 }  // namespace memtraffic::detail

@@ -58,6 +58,8 @@ void begin_named(const origin& from, std::string_view name) noexcept;
 void end_named(std::string_view name) noexcept;
 void add_named_work(double amount) noexcept;
 profile copy_profile();
+/// Much quicker, but only the regions of that name are complete, and it may lack the others and the timeline.
+profile copy_regions_named(std::string_view name);
 void clear_profile() noexcept;
 bool report_now(std::string_view destinations) noexcept;
 bool report_copy(const profile& data, std::string_view destinations) noexcept;

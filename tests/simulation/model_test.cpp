@@ -6,11 +6,14 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <ctime>
 #include <fstream>
 #include <random>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "scoped_variable.hpp"
 
 extern "C" double sum_uninstrumented(const double* data, std::size_t size);
 extern "C" double sum_in_shared_library(const double* data, std::size_t size);
@@ -21,6 +24,13 @@ mt::options with_cache(const std::string& cache) {
     mt::options options;
     options.cache = cache;
     return options;
+}
+
+void stay_uninstrumented(const cold_array<double>& data) {
+    const mt::detail::simulation::unobserved unseen;
+    for (const std::clock_t start = std::clock(); std::clock() - start < CLOCKS_PER_SEC / 20;) {
+        keep(sum_uninstrumented(data.data(), data.size()));
+    }
 }
 
 // The textbook cache, for one contiguous array.
@@ -147,6 +157,26 @@ TEST_CASE("a region around uninstrumented code says so") {
     CHECK_FALSE(t.bytes_read().has_value());
     CHECK(t.quality() == mt::quality::unavailable);
     CHECK_THAT(t.why(), mentions("not instrumented"));
+}
+
+TEST_CASE("so does a region that waits for uninstrumented code on another thread") {
+    const cold_array<double> a{mebibyte};
+    const auto hand_over = [&] { std::thread{stay_uninstrumented, std::cref(a)}.join(); };
+    mt::measure(hand_over);  // so that few lines are read, each of which excuses some time
+    const mt::traffic t = mt::measure(hand_over);
+    CHECK_FALSE(t.bytes_read().has_value());
+    CHECK_THAT(t.why(), mentions("not instrumented"));
+}
+
+TEST_CASE("a rank that spins for longer than it works keeps its figures") {
+    const bool is_rank = GENERATE(true, false);
+    const scoped_variable rank{"OMPI_COMM_WORLD_LOCAL_RANK", is_rank ? "1" : ""};
+    const cold_array<double> a{mebibyte / 16};
+    const mt::counter_set<mt::simulated> counters;
+    mt::region whole{counters};
+    mt::measure(counters, [&] { read_all(a.data(), a.size()); });
+    CHECK_FALSE(mt::measure(counters, [&] { stay_uninstrumented(a); }).bytes_read().has_value());
+    CHECK((whole.stop().bytes_read() >= mebibyte / 16) == is_rank);
 }
 
 TEST_CASE("a long loop over one cached line is instrumented, and gives 0") {

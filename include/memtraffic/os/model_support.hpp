@@ -35,9 +35,9 @@ inline void release_reserved(void* memory, std::size_t size) noexcept {
 
 inline bool on_main_thread() noexcept { return ::syscall(SYS_gettid) == ::getpid(); }
 
-inline std::uint64_t thread_cpu_nanoseconds() noexcept {
+inline std::uint64_t cpu_nanoseconds(bool all_threads) noexcept {
     timespec now{};
-    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    ::clock_gettime(all_threads ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_THREAD_CPUTIME_ID, &now);
     return static_cast<std::uint64_t>(now.tv_sec) * 1'000'000'000U + static_cast<std::uint64_t>(now.tv_nsec);
 }
 
@@ -49,7 +49,7 @@ inline std::uint64_t thread_cpu_nanoseconds() noexcept {
 
 namespace memtraffic::detail::os {
 
-inline std::uint64_t thread_cpu_nanoseconds() noexcept { return 0; }
+inline std::uint64_t cpu_nanoseconds(bool /*all_threads*/) noexcept { return 0; }
 
 }  // namespace memtraffic::detail::os
 

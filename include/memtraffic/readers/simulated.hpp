@@ -1,6 +1,7 @@
 // Reads the cache model's totals, and how much processor time went into code that does not feed it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -22,11 +23,24 @@ constexpr bool ran_uninstrumented(std::uint64_t accesses, std::uint64_t lines_re
 /// The plan has one block of these counters. The first holds the geometry: colours, then ways.
 class simulated_reader final : public reader {
 public:
-    enum counter : std::size_t { lines_read, lines_dirtied, lines_evicted, busy_time, unseen_time, counter_count };
+    enum counter : std::size_t {
+        lines_read,
+        lines_dirtied,
+        lines_evicted,
+        busy_time,
+        unseen_time,
+        working_windows,  ///< Those with plenty of accesses.
+        counter_count
+    };
 
     /// On the sum of a result's windows, so that one long interrupt does not void a million short ones.
     static fault audit(const std::uint64_t* cells) noexcept {
         return cells[unseen_time] > cells[busy_time] / 2 ? fault::not_instrumented : fault::none;
+    }
+
+    /// A rank spins while it waits for the others, so its share of unseen time tells only how skewed they were.
+    static fault audit_rank(const std::uint64_t* cells) noexcept {
+        return cells[working_windows] == 0 ? audit(cells) : fault::none;
     }
 
     bool open(plan& wanted, selection& /*context*/) override {
@@ -47,7 +61,8 @@ public:
 
         const simulation::totals now = simulation::read_totals(shape_, all_threads_);
         times& spent = all_threads_ ? of_process : of_thread;
-        spent.advance(previous[all_threads_ ? 1 : 0], {now.accesses, now.lines_read, os::thread_cpu_nanoseconds()});
+        spent.advance(previous[all_threads_ ? 1 : 0], {now.accesses, now.lines_read, os::cpu_nanoseconds(false),
+                                                       all_threads_ ? os::cpu_nanoseconds(true) : 0, os::now()});
 
         const std::uint64_t epoch = now.restarts + now.losses + (all_threads_ ? 0 : thread_number << 20U);
         words[status_word] = healthy(epoch, fault::model_restarted);
@@ -58,24 +73,41 @@ public:
         values[lines_evicted] = now.lines_evicted;
         values[busy_time] = spent.busy;
         values[unseen_time] = spent.unseen;
+        values[working_windows] = spent.working;
     }
 
 private:
     struct reading {
         std::uint64_t accesses;
         std::uint64_t lines;
-        std::uint64_t clock;
+        std::uint64_t thread_clock;
+        std::uint64_t process_clock;
+        std::uint64_t wall_clock;
     };
 
-    /// The processor time of the threads that take readings, between one reading and their next.
+    /// This thread's processor time; or, if it waited long for other threads, theirs.
+    static std::uint64_t time_between(const reading& last, const reading& now) noexcept {
+        // The clocks start again in a forked child.
+        const auto passed = [&](std::uint64_t reading::*clock) {
+            return last.*clock != 0 && now.*clock > last.*clock ? now.*clock - last.*clock : 0;
+        };
+        // Other threads' time arrives a scheduler tick at once, and an idle OpenMP team spins for a while.
+        constexpr std::uint64_t long_wait = 10'000'000;
+        const std::uint64_t own = passed(&reading::thread_clock);
+        const std::uint64_t anyones = (std::min)(passed(&reading::process_clock), passed(&reading::wall_clock));
+        return anyones > own + long_wait ? anyones : own;
+    }
+
+    /// The time that threads spent between one reading and their next.
     struct times {
         std::atomic<std::uint64_t> busy{0};
         std::atomic<std::uint64_t> unseen{0};
+        std::atomic<std::uint64_t> working{0};
 
         void advance(reading& last, const reading& now) noexcept {
-            // The clock starts again in a forked child.
-            const std::uint64_t time = last.clock != 0 && now.clock > last.clock ? now.clock - last.clock : 0;
+            const std::uint64_t time = time_between(last, now);
             busy += time;
+            if (time != 0 && now.accesses - last.accesses >= simulation::counted_accesses) ++working;
             if (ran_uninstrumented(now.accesses - last.accesses, now.lines - last.lines, time)) unseen += time;
             last = now;
         }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "../detail/selection.hpp"
+#include "../machine/launcher.hpp"
 #include "../readers/simulated.hpp"
 #include "../simulation/model.hpp"
 
@@ -65,13 +66,15 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::simulated::select(detail::select
                 ? "MEMTRAFFIC_CACHE (options.cache) is host, but /sys/devices/system/cpu/cpu0/cache gives "
                   "no size and ways; name them, as in 4MiB,16"
                 : "MEMTRAFFIC_CACHE (options.cache) is past the model's limits: up to 2GiB, 1 to 64 ways, "
-                  "and a size within 5% of a multiple of 4KiB times the ways");
+                  "and a size within 5% of a multiple of 4KiB times the ways; give a small cache fewer ways, as in "
+                  "32KiB,8");
     }
 
     plan proposed;
     proposed.create = &create_reader<simulated_reader>;
     proposed.scope = out.wanted.scope == scope::thread ? scope::thread : scope::process;
-    proposed.add_block("model").audit = &simulated_reader::audit;
+    const bool is_rank = find_launch().has_value();
+    proposed.add_block("model").audit = is_rank ? &simulated_reader::audit_rank : &simulated_reader::audit;
     for (std::size_t i = 0; i < simulated_reader::counter_count; ++i)
         proposed.add_counter({{shape.colours, shape.ways}});
     proposed.own_event = "evicted";
@@ -83,6 +86,6 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::simulated::select(detail::select
     add(reads, simulated_reader::lines_read, line_bytes);
     add(writes, simulated_reader::lines_dirtied, line_bytes);
     add(first_event + out.wanted.events.size(), simulated_reader::lines_evicted, 1);
-    proposed.add_note(describe(shape));
+    proposed.add_note(describe(shape) + (is_rank ? ", and MPI's is not" : ""));
     out.offer(std::move(proposed));
 }

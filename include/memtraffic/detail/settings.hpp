@@ -98,8 +98,13 @@ MEMTRAFFIC_COLD inline std::optional<cache_setting> parse_cache(std::string_view
     cache_setting cache;
     cache.host = text == "host";
     if (cache.host || text.empty()) return cache;
-    const bool has_ways = contains(text, ",");
-    const std::string_view size = take(text, ",");
+    // A blank separates only after the unit, since `32 768` could be one number.
+    const std::size_t unit_at = text.find_first_not_of("0123456789. ");
+    const std::size_t size_end =
+        text.find_first_of(text.find_first_of(",;") != std::string_view::npos ? ",;" : " ", unit_at);
+    const bool has_ways = size_end != std::string_view::npos;
+    const std::string_view size = text.substr(0, size_end);
+    text.remove_prefix(has_ways ? size_end + 1 : text.size());
     std::string_view number = size.substr(0, size.find_first_not_of("0123456789."));
     const std::string_view unit = trim(size.substr(number.size()));
     const int unit_index = unit.empty() ? 0 : index_of(units, unit);
@@ -212,7 +217,8 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API void memtraffic::options::read_environment() {
     cxl = detail::variable("MEMTRAFFIC_CXL");
     cache = detail::variable("MEMTRAFFIC_CACHE");
     if (const std::string name = detail::normalise(detail::variable("MEMTRAFFIC_ACCESS")); !name.empty()) {
-        access = static_cast<access_mode>(detail::index_of(detail::access_names, name));
+        access = name == "auto" ? access_mode::automatic
+                                : static_cast<access_mode>(detail::index_of(detail::access_names, name));
     }
     if (const std::string name = detail::normalise(detail::variable("MEMTRAFFIC_SCOPE")); !name.empty()) {
         scope = static_cast<memtraffic::scope>(detail::index_of(detail::scope_names, name));

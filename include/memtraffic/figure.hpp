@@ -94,14 +94,15 @@ private:
         return left < right ? less : left > right ? greater : left >= right ? equal : unordered;
     }
 
-    // Doubles settle emptiness and signs; only counts that round to the same double need the integers.
+    // Doubles settle signs; only counts that round to the same double need the integers.
     template <class Left, class Right>
     static constexpr unsigned order(Left left, Right right) noexcept {
+        // First, since comparing a NaN would stop a program that traps invalid operations.
+        if (is_empty(left) || is_empty(right)) return unordered;
         const unsigned rough = order_alike(real(left), real(right));
         if constexpr (std::is_floating_point_v<Left> || std::is_floating_point_v<Right>) {
-            return is_empty(left) || is_empty(right) ? unordered : rough;
+            return rough;
         } else {
-            if (is_empty(left) || is_empty(right)) return unordered;
             return rough == equal ? order_alike(whole(left), whole(right)) : rough;
         }
     }

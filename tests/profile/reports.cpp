@@ -1,4 +1,5 @@
 // What each report shows of a profile that is given as plain data.
+#include <cfenv>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -68,6 +69,18 @@ TEST_CASE("the text report splits by tier and socket, and shows a job's spread")
                                                  mentions("cxl, socket 0  3.00 kB  1.00 kB  4.00 kB") &&
                                                  mentions("4.00 kB    4.50 kB   5.00 kB  overlapped [2]") &&
                                                  mentions("  a\"<b>\\xff ") && mentions("memtraffic: a message"));
+}
+
+TEST_CASE_METHOD(fresh_profile, "empty figures and zeros raise no floating-point exception that a host may trap") {
+    dial::set(GENERATE(false, true), false);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    for (const char* name : {"outer", "idle"}) mt::begin_region<dial>(name);
+    mt::add_work(1);
+    for (const char* name : {"idle", "outer"}) mt::end_region(name);
+    for (const char* extension : {".txt", ".json", ".csv", ".html", ".trace.json"}) {
+        CHECK_THAT(written_as(mt::read_profile(), extension), mentions("idle"));
+    }
+    CHECK(std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW) == 0);
 }
 
 TEST_CASE("JSON and CSV hold the parts and the spread") {

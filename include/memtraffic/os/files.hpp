@@ -7,6 +7,7 @@
 //   is_held(path)              by any copy of the library
 #pragma once
 
+#include <csignal>
 #include <cstdio>
 #include <string>
 #include <string_view>
@@ -78,7 +79,36 @@ inline bool is_held(const std::string& path) noexcept {
 
 #endif
 
+/// While one lives, a write to a closed pipe or past `ulimit -f` only fails. Its signal would end the program.
+class harmless_writes {
+#if defined(__linux__)
+public:
+    harmless_writes() noexcept {
+        ::sigemptyset(&held_);
+        for (const int signal : {SIGPIPE, SIGXFSZ}) ::sigaddset(&held_, signal);
+        sigset_t before;
+        ::pthread_sigmask(SIG_BLOCK, &held_, &before);
+        for (const int signal : {SIGPIPE, SIGXFSZ}) {
+            if (::sigismember(&before, signal) == 1) ::sigdelset(&held_, signal);
+        }
+    }
+    harmless_writes(const harmless_writes&) = delete;
+    harmless_writes& operator=(const harmless_writes&) = delete;
+    ~harmless_writes() {
+        const errno_keeper keeper;
+        const timespec at_once{};
+        while (::sigtimedwait(&held_, nullptr, &at_once) > 0) {
+        }
+        ::pthread_sigmask(SIG_UNBLOCK, &held_, nullptr);
+    }
+
+private:
+    sigset_t held_{};
+#endif
+};
+
 inline void write_error_stream(std::string_view text) noexcept {
+    [[maybe_unused]] const harmless_writes guard;
     std::fwrite(text.data(), 1, text.size(), stderr);
     std::fflush(stderr);
 }
@@ -91,6 +121,7 @@ MEMTRAFFIC_COLD inline std::string draft_name(const std::string& path) {
 
 MEMTRAFFIC_COLD inline long write_all(const file& target, std::string_view text) noexcept {
     if (target.descriptor() < 0) return target.descriptor();
+    [[maybe_unused]] const harmless_writes guard;
     while (!text.empty()) {
         const long size = MEMTRAFFIC_POSIX_CALL(write, static_cast<int>(target.descriptor()), text.data(), text.size());
         if (size <= 0 && size != -EINTR) return size < 0 ? size : -EIO;

@@ -310,6 +310,15 @@ TEST_CASE_METHOD(fresh_profile, "regions that overlap on shared counters own not
     CHECK((to_string(mt::read_profile()).find("overlapped") == std::string::npos) == per_thread);
 }
 
+TEST_CASE_METHOD(fresh_profile, "a marker's cost includes its snapshots, at every scope") {
+    dial::set(true, GENERATE(false, true));
+    const char* name = dial::per_thread ? "slow and own" : "slow and shared";
+    dial::delay = std::chrono::milliseconds{2};
+    { MEMTRAFFIC_REGION(name); }
+    dial::delay = {};
+    CHECK(region({name}).marker_seconds >= 0.001);
+}
+
 TEST_CASE_METHOD(fresh_profile, "another thread's own counters are not guessed at") {
     dial::set(true, true);
     meeting inside{2};

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <initializer_list>
 #include <memtraffic/memtraffic.hpp>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <thread>
 
 /// Counts everyone, as a memory controller does; or, if `per_thread`, the calling thread.
 struct dial {
@@ -17,6 +19,7 @@ struct dial {
     static inline std::atomic<std::uint64_t> moved{0};
     static inline thread_local std::uint64_t moved_by_thread = 0;
     static inline std::atomic<int> snapshots{0};
+    static inline std::chrono::milliseconds delay{0};  ///< Of each snapshot.
 
     /// Reads `bytes`, and writes twice as many.
     static void move(std::uint64_t bytes) {
@@ -34,6 +37,7 @@ struct dial {
 
     static bool read(std::uint64_t* bytes) {
         ++snapshots;
+        std::this_thread::sleep_for(delay);
         bytes[0] = per_thread ? moved_by_thread : moved.load();
         bytes[1] = 2 * bytes[0];
         return true;

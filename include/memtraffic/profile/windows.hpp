@@ -95,6 +95,13 @@ MEMTRAFFIC_NOINLINE inline void take_timeline_slot(profile_state& shared, region
     node.slot = new (shared.timeline + index) timeline_slot{&node, 0, 0, {}, {}, {}};
 }
 
+inline constexpr std::uint64_t timed_windows = 8;
+
+inline void note_snapshot_cost(region_node& node, std::uint64_t nanoseconds) noexcept {
+    const std::uint64_t cost = 2 * nanoseconds;
+    if (node.marker_nanoseconds == 0 || cost < node.marker_nanoseconds) node.marker_nanoseconds = cost;
+}
+
 /// Starts the clock and the shared counters. A reset calls it again for a window that is open.
 inline void start_window(profile_state& shared, region_node& node) noexcept {
     if (MEMTRAFFIC_UNLIKELY(shared.timeline_used.load(std::memory_order_relaxed) < shared.timeline_size)) {
@@ -103,13 +110,12 @@ inline void start_window(profile_state& shared, region_node& node) noexcept {
     ++node.windows;
     if (MEMTRAFFIC_LIKELY(node.kind != window_kind::shared)) {
         node.opened_at = os::now();
-    } else if (node.windows > 8) {
+    } else if (node.windows > timed_windows) {
         node.opened_at = start_counting(*node.counters, *node.start);
     } else {
         const std::uint64_t before = os::now();
         node.opened_at = start_counting(*node.counters, *node.start);
-        const std::uint64_t cost = 2 * (node.opened_at - before);
-        if (node.marker_nanoseconds == 0 || cost < node.marker_nanoseconds) node.marker_nanoseconds = cost;
+        note_snapshot_cost(node, node.opened_at - before);
     }
 }
 
@@ -198,6 +204,10 @@ MEMTRAFFIC_NOINLINE inline void end_own_count(region_node& node, frame& own) noe
     count_since(*node.counters, *own.start, window);
     own.has_start = false;
     node.lock.lock();
+    if (const std::uint64_t start = own.start->words.data()[boundary_word];
+        node.windows <= timed_windows && start > node.opened_at) {
+        note_snapshot_cost(node, start - node.opened_at);
+    }
     // A reset by another thread could not restart this count.
     if (own.start->words.data()[boundary_word] < node.opened_at && window.kind == tally_kind::counted) {
         for (std::size_t cell = 0; cell < window.shape->cells; ++cell) mark(window, cell, fault::restarted);

@@ -8,6 +8,7 @@
 #include <map>
 #include <memtraffic/benchmark.hpp>
 #include <memtraffic/machine/launcher.hpp>
+#include <thread>
 
 #include "catch.hpp"
 #include "machines.hpp"
@@ -238,6 +239,23 @@ TEST_CASE("C and C++ share one profile, and C reads it by name") {
     memtraffic_mpi_end(memtraffic_group_begin({nullptr, 0}), &result);
     CHECK_THAT(result.why, mentions("MPI_Init"));
     memtraffic_reset(nullptr);
+    CHECK(result_of("kernel").calls == 0);
+}
+
+TEST_CASE("a late thread's LIKWID reset does not take an early thread's next traffic") {
+    machine host;
+    likwid_markerResetRegion("kernel");
+    likwid_markerStartRegion("kernel");
+    host.move(0, 0, 7, 1);
+    std::thread{likwid_markerResetRegion, "kernel"}.join();
+    likwid_markerStopRegion("kernel");
+    CHECK(result_of("kernel").bytes_read == 7 * 64);
+
+    std::thread{[] {
+        likwid_markerStartRegion("kernel");
+        likwid_markerStopRegion("kernel");
+        likwid_markerResetRegion("kernel");
+    }}.join();
     CHECK(result_of("kernel").calls == 0);
 }
 

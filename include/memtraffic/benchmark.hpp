@@ -1,13 +1,12 @@
 // A marker for Google Benchmark. Include <benchmark/benchmark.h> as well.
 #pragma once
 
-#include <cstdint>
-#include <cstdio>
 #include <mutex>
 #include <string>
 
 #include "detail/text.hpp"
 #include "memtraffic.hpp"
+#include "os/files.hpp"
 
 namespace benchmark {
 class State;
@@ -21,9 +20,9 @@ MEMTRAFFIC_COLD inline void explain_once(const std::string& why) {
     static std::string said;
     const std::size_t known = said.size();
     add_lines(said, why);
-    for (std::string_view lines = trim(std::string_view{said}.substr(known)); !lines.empty();) {
-        std::fputs(concat({lines.data() == said.data() ? "memtraffic: " : "  ", take(lines, "\n"), "\n"}).c_str(),
-                   stderr);
+    const char* start = "memtraffic: ";
+    for (std::string_view lines = trim(std::string_view{said}.substr(known)); !lines.empty(); start = "  ") {
+        os::write_error_stream(concat({start, take(lines, "\n"), "\n"}));
     }
 }
 
@@ -49,11 +48,8 @@ public:
     void pause() noexcept {
         with_run([&](run& all) {
             if (std::exchange(paused_, true)) return;
-            pauses_before_ = all.pauses;
             if (per_thread_) return own_.pause();
-            if (++all.paused != all.present || all.window == nullptr) return;
-            all.window->pause();
-            ++all.pauses;
+            if (++all.paused == all.present && all.window != nullptr) all.window->pause();
         });
     }
 
@@ -61,7 +57,7 @@ public:
         with_run([&](run& all) {
             if (!std::exchange(paused_, false)) return;
             if (per_thread_) return own_.resume();
-            all.paused_alone = all.paused_alone || all.pauses == pauses_before_;
+            all.paused_in_team = all.paused_in_team || all.present > 1;
             --all.paused;
             if (all.window != nullptr) all.window->resume();
         });
@@ -99,8 +95,7 @@ private:
         int present = 0;
         int paused = 0;
         int summed = 0;
-        std::uint64_t pauses = 0;
-        bool paused_alone = false;
+        bool paused_in_team = false;
         traffic sum;
     };
 
@@ -139,16 +134,16 @@ private:
             add("bytes_total", "total_per_second", all.sum.bytes_total());
         }
         detail::explain_once(all.sum.why());
-        if (all.paused_alone && all.sum.quality() != quality::unavailable) {
+        if (all.paused_in_team && all.sum.quality() != quality::unavailable) {
             detail::explain_once(
-                "a thread paused while others ran on the same counters, so its paused traffic is included; pause all "
-                "threads together, or set MEMTRAFFIC_SCOPE=thread");
+                "counters that threads share pause only while all of them have, so the rest of a pause is included; "
+                "put "
+                "a barrier after each pause and before each resume, or set MEMTRAFFIC_SCOPE=thread");
         }
     }
 
     State& state_;
     region<Source> own_;
-    std::uint64_t pauses_before_ = 0;
     bool per_thread_ = false;
     bool paused_ = false;
     bool stopped_ = false;

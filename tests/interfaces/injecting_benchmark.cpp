@@ -1,7 +1,9 @@
 // Benchmarks that move known traffic in the rig: 6,400 bytes read and 640 written in each iteration.
 #include <benchmark/benchmark.h>
 
+#include <atomic>
 #include <memtraffic/benchmark.hpp>
+#include <thread>
 
 #include "rig.hpp"
 
@@ -23,8 +25,21 @@ void paused(benchmark::State& state) {
     }
 }
 
+// Both threads are paused for a while, but one is paused for longer.
+void skewed(benchmark::State& state) {
+    static std::atomic<int> waiting{0};
+    memtraffic::benchmark_region marker{state};
+    for ([[maybe_unused]] auto iteration : state) {
+        rig::inject("dram", 0, state.thread_index(), 6400, 640);
+        marker.pause_timing();
+        for (++waiting; waiting < state.threads();) std::this_thread::yield();
+        marker.resume_timing();
+    }
+}
+
 BENCHMARK(steady)->Iterations(10)->Threads(1)->Threads(4);
 BENCHMARK(paused)->Iterations(10);
+BENCHMARK(skewed)->Iterations(1)->Threads(2);
 
 }  // namespace
 

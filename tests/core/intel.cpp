@@ -1,5 +1,8 @@
 // Every Intel generation through perf: from a sysfs tree to the exact events, and on to bytes.
+#include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <memtraffic/memtraffic.hpp>
 #include <set>
@@ -30,6 +33,41 @@ mt::options with_commands() {
 /// Moves one line on every open counter, so that each is seen to count.
 void tick(fake::kernel& host) {
     for (fake::event* each : host.open_events()) ++each->count;
+}
+
+/// Only each socket's first CPU gets topology files: they list the others, and hundreds are slow to write.
+void two_wide_sockets(fake::kernel& host, int cpus_each) {
+    const std::string cpus = "/sys/devices/system/cpu/";
+    host.remove(cpus);
+    host.file(cpus + "online", "0-" + std::to_string(2 * cpus_each - 1));
+    for (const int first : {0, cpus_each}) {
+        const std::string topology = cpus + "cpu" + std::to_string(first) + "/topology/";
+        host.file(topology + "physical_package_id", std::to_string(first / cpus_each));
+        host.file(topology + "core_siblings_list", std::to_string(first) + '-' + std::to_string(first + cpus_each - 1));
+    }
+}
+
+class descriptor_limit {
+public:
+    explicit descriptor_limit(rlim_t limit) {
+        REQUIRE(getrlimit(RLIMIT_NOFILE, &original_) == 0);
+        const rlimit lowered{limit, original_.rlim_max};
+        REQUIRE(setrlimit(RLIMIT_NOFILE, &lowered) == 0);
+    }
+    descriptor_limit(const descriptor_limit&) = delete;
+    descriptor_limit& operator=(const descriptor_limit&) = delete;
+    ~descriptor_limit() { setrlimit(RLIMIT_NOFILE, &original_); }
+
+private:
+    rlimit original_{};
+};
+
+/// How many more files the host program can open.
+int free_descriptors() {
+    std::vector<int> opened;
+    for (int next = 0; (next = open("/dev/null", O_RDONLY)) >= 0;) opened.push_back(next);
+    for (const int each : opened) close(each);
+    return static_cast<int>(opened.size());
 }
 
 }  // namespace
@@ -92,6 +130,68 @@ TEST_CASE("each server generation opens its own codes, whatever the kernel's ali
     CHECK(t.source() == "imc");
     CHECK(t.count(mt::event::activate).value_or(0) == (row.commands.empty() ? 0 : 7));
     CHECK(t.why().empty() == (row.commands.size() == 2));
+}
+
+TEST_CASE("refreshes are counted only where their code is published") {
+    const auto [model, stepping, refresh] = GENERATE(table<unsigned, unsigned, std::uint64_t>({
+        {0x1a, 0, 0x0765},
+        {0x2d, 0, 0x0605},
+        {0x4f, 0, 0x0605},
+        {0x55, 4, 0x0605},
+        {0x55, 5, 0},
+        {0x57, 0, 0},
+        {0x86, 0, 0x0745},
+        {0x6a, 0, 0x0745},
+        {0x8f, 0, 0x3645},
+        {0xcf, 0, 0x3645},
+        {0xad, 0, 0},
+    }));
+    CAPTURE(model, stepping);
+    fake::kernel host;
+    host.intel(model, stepping);
+    const std::string pmu = model == 0x1a ? "uncore" : "uncore_imc_0";
+    host.add({pmu, "0", fake::intel_format, {}, 8});
+    mt::options options;
+    options.events = {mt::event::refresh};
+    const mt::traffic t = mt::measure(mt::counter_set<mt::imc>{options},
+                                      [&, code = refresh] { tick(host), host.count(pmu, 0, code, 6); });
+    CHECK(t.count(mt::event::refresh).value_or(0) == (refresh != 0 ? 7 : 0));
+    CHECK(t.why().empty() == (refresh != 0));
+    CHECK(t.bytes_total());
+}
+
+TEST_CASE("a model whose events have no known unit is refused, though its kernel has a PMU") {
+    const auto [family, model, pmu] = GENERATE(table<unsigned, unsigned, std::string>(
+        {{6, 0x25, "uncore"}, {6, 0x2e, "uncore_mbox_0"}, {6, 0x2f, "uncore_mbox_0"}, {19, 0x01, "uncore_imc_0"}}));
+    fake::kernel host;
+    host.x86("GenuineIntel", family, model);
+    host.add({pmu, "0"});
+    CHECK_THAT(mt::counter_set<>{}.why(), mentions("unknown to the library") && mentions("MEMTRAFFIC_CUSTOM"));
+    CHECK(host.calls[SYS_perf_event_open] == 0);
+}
+
+TEST_CASE("another maker's CPU is pointed to custom, and to no module") {
+    fake::kernel host;
+    host.x86("HygonGenuine", 24, 0);
+    CHECK_THAT(mt::counter_set<>{}.why(),
+               mentions("MEMTRAFFIC_CUSTOM") && mentions("memtraffic::simulate") && !mentions("modprobe"));
+}
+
+TEST_CASE("both ends of a region read the channels in the same order") {
+    fake::skylake host;
+    mt::options options;
+    options.access = mt::access_mode::perf;
+    const mt::counter_set<mt::imc> counters{options};
+    std::vector<long> order;
+    host.intercept = [&](long number, fake::arguments& given) {
+        if (number == SYS_read) order.push_back(given[0]);
+        return std::optional<long>{};
+    };
+    std::vector<long> at_start;
+    CHECK(mt::measure(counters, [&] { tick(host), at_start = std::exchange(order, {}); }).bytes_total());
+    host.intercept = nullptr;
+    CHECK(at_start.size() == 12);
+    CHECK(order == at_start);
 }
 
 TEST_CASE("uncore events are opened as the driver demands") {
@@ -163,6 +263,9 @@ TEST_CASE("Meteor Lake's free-running counters are only an upper bound") {
     CHECK(t.bytes_read() == 128);
     CHECK(t.quality() == mt::quality::estimated);
     CHECK_THAT(t.why(), mentions("upper bound"));
+    // 77 GB/s in transfers of 32 bytes is no jump.
+    CHECK(
+        mt::measure(counters, [&] { host.count("uncore_imc_free_running_0", 0, 0x20ff, 2'400'000'000); }).bytes_read());
 }
 
 TEST_CASE("Alder Lake takes bytes and commands from one kind of PMU") {
@@ -173,6 +276,13 @@ TEST_CASE("Alder Lake takes bytes and commands from one kind of PMU") {
     const mt::counter_set<mt::mchbar> counters{with_commands()};
     CHECK(open_configs(host, "uncore_imc_1") == configs{0x22, 0x23, 0x26, 0x27, 0x28});
     CHECK(open_configs(host, "uncore_imc_free_running_0").empty());
+    const mt::traffic t = mt::measure(counters, [&] {
+        for (fake::event* each : host.open_events()) each->count += each->attributes.config;
+    });
+    CHECK(t.bytes_read() == 2 * 0x22 * 64);
+    CHECK(t.bytes_written() == 2 * 0x23 * 64);
+    CHECK(t.count(mt::event::activate) == 2 * 0x26);
+    CHECK(t.count(mt::event::precharge) == 2 * (0x27 + 0x28));
 }
 
 TEST_CASE("from Meteor Lake on, precharges are a lower bound") {
@@ -200,12 +310,42 @@ TEST_CASE("Ice Lake-SP has eight channels, in numerical order, and falls back to
     CHECK(t.why().empty());
 }
 
+TEST_CASE("early kernels number Ice Lake-SP's channels without gaps, and Ice Lake-D may use all three") {
+    const auto [model, listed] = GENERATE(table<unsigned, int>({{0x6a, 8}, {0x6c, 12}}));
+    fake::kernel host;
+    host.intel(model);
+    host.add("uncore_imc", listed, {"", "0"});
+    CHECK(mt::measure(mt::counter_set<mt::imc>{}, [&] { tick(host); }).bytes_read() ==
+          64 * static_cast<unsigned>(listed));
+}
+
+TEST_CASE("a server's free-running counters are 64 bytes, whatever their scale says, and only up to Ice Lake") {
+    const auto [model, name, expected] = GENERATE(table<unsigned, std::string, configs>({
+        {0x86, "uncore_imc_free_running", {0x20ff, 0x21ff}},
+        {0x6c, "uncore_imc_free_running_0", {0x20ff, 0x21ff}},
+        {0x6a, "uncore_imc_free_running_0", {0x20ff, 0x21ff, 0x30ff, 0x31ff}},
+        {0x8f, "uncore_imc_free_running_0", {}},
+    }));
+    fake::kernel host;
+    host.intel(model);
+    host.file("/sys/bus/nd/devices/nmem0/state", "active");
+    host.add({name, "0", fake::intel_format, {{"read", "event=0xff,umask=0x20"}, {"read.scale", "3.814697266e-6"}}});
+    const mt::counter_set<mt::imc> counters;
+    CHECK(open_configs(host, name) == expected);
+    const mt::traffic t = mt::measure(counters, [&] {
+        for (fake::event* each : host.open_events()) each->count += each->attributes.config >> 8U;
+    });
+    CHECK(t.only(mt::tier::dram).bytes_read().value_or(0) == (expected.empty() ? 0 : 0x20 * 64));
+    CHECK(t.only(mt::tier::pmem).bytes_written().value_or(0) == (model == 0x6a ? 0x31 * 64 : 0));
+}
+
 TEST_CASE("HBM is a tier, and is left out of totals when it is a cache") {
     fake::kernel host;
     const bool phi = GENERATE(false, true);
-    host.intel(phi ? 0x57 : 0x8f);
+    host.intel(phi ? GENERATE(0x57U, 0x85U) : 0x8f);
     host.add("uncore_imc", 2, {"", "0"});
-    host.add(phi ? "uncore_edc_eclk" : GENERATE("uncore_hbm", "uncore_type_14"), 4, {"", "0"});
+    const std::string family = phi ? "uncore_edc_eclk" : GENERATE("uncore_hbm", "uncore_type_14");
+    host.add(family, 4, {"", "0"});
     host.add("uncore_edc_uclk", 4, {"", "0"});
     const std::uint64_t hbm_bytes = phi ? 4 * 64 : 4 * 32;
     host.file("/sys/devices/system/node/has_cpu", "0");
@@ -223,6 +363,7 @@ TEST_CASE("HBM is a tier, and is left out of totals when it is a cache") {
     }
     const mt::counter_set<mt::imc> counters;
     const mt::traffic t = mt::measure(counters, [&] { tick(host); });
+    CHECK(open_configs(host, family + "_3") == (phi ? configs{0x0101, 0x0102} : configs{0xcf05, 0xf005}));
     CHECK(t.bytes_read() == expected);
     CHECK(t.only(mt::tier::hbm).bytes_written() == hbm_bytes);
     CHECK(t.why().empty());
@@ -230,14 +371,16 @@ TEST_CASE("HBM is a tier, and is left out of totals when it is a cache") {
 
 TEST_CASE("persistent memory is a tier, and in memory mode DRAM is its cache") {
     fake::kernel host;
-    host.intel(0x55, 7);
+    const auto [model, read, written] = GENERATE(table<unsigned, std::uint64_t, std::uint64_t>(
+        {{0x55, 0x0304, 0x0c04}, {0x6a, 0x0f04, 0x3004}, {0x8f, 0xcf05, 0xf005}}));
+    host.intel(model, 7);
     host.add({"uncore_imc_0", "0"});
     host.file("/sys/bus/nd/devices/nmem0/state", "active");
     const bool memory_mode = GENERATE(false, true);
     host.file("/sys/devices/system/node/has_memory", "0");
     if (memory_mode) host.file("/sys/devices/system/node/node0/memory_side_cache/index1/size", "1");
     const mt::counter_set<mt::imc> counters;
-    CHECK(open_configs(host, "uncore_imc_0") == configs{0x0304, 0x0c04, 0xe3, 0xe7});
+    CHECK(open_configs(host, "uncore_imc_0") == configs{read, written, 0xe3, 0xe7});
     const mt::traffic t = mt::measure(counters, [&] {
         tick(host);
         host.count("uncore_imc_0", 0, 0xe3, 9);
@@ -264,6 +407,67 @@ TEST_CASE("sockets follow packages: not their ids, their dies or their NUMA node
     CHECK(t.channels().back().index == 3);
 }
 
+TEST_CASE("with three sub-NUMA nodes to a socket, each socket's traffic shows once") {
+    fake::kernel host;
+    host.intel(0xad);
+    two_wide_sockets(host, 120);
+    const std::string nodes = "/sys/devices/system/node/";
+    for (const char* list : {"online", "has_cpu", "has_memory"}) host.file(nodes + list, "0-5");
+    for (int node = 0; node < 6; ++node) {
+        host.file(nodes + "node" + std::to_string(node) + "/cpulist",
+                  std::to_string(40 * node) + '-' + std::to_string(40 * node + 39));
+    }
+    host.add("uncore_imc", 12, {"", "0,120"});
+    const mt::counter_set<> counters;
+    CHECK(host.open_events().size() == 2 * 12 * 4);
+    const mt::traffic t = mt::measure(counters, [&] { tick(host), host.count("uncore_imc_5", 120, 0xcf06, 1000); });
+    CHECK(t.only_socket(0).bytes_read() == 24 * 64);
+    CHECK(t.only_socket(1).bytes_read() == 1024 * 64);
+    CHECK(t.bytes_read() == 1048 * 64);
+    CHECK_FALSE(t.only_socket(2).bytes_read());
+    CHECK(t.why().empty());
+    mt::options options;
+    options.scope = mt::scope::socket;
+    host.current_cpu = 200;
+    CHECK(mt::measure(mt::counter_set<>{options}, [&] {
+              tick(host), host.count("uncore_imc_0", 120, 0xcf05, 1);
+          }).bytes_read() == 25 * 64);
+}
+
+TEST_CASE("a socket that is in no cpumask empties the totals") {
+    fake::kernel host;
+    host.intel(0x3f);
+    host.packages({{0, 0, 1}, {1, 2, 3}});
+    host.add("uncore_imc", 4, {"", "0"});
+    const mt::traffic t = mt::measure(mt::counter_set<>{}, [&] { tick(host); });
+    CHECK_FALSE(t.bytes_read());
+    CHECK(t.only_socket(0).bytes_read() == 4 * 64);
+    CHECK_THAT(t.why(), mentions("socket 1 has no PMU"));
+}
+
+TEST_CASE("384 CPUs leave the host its descriptors") {
+    fake::kernel host;
+    host.intel(0xad);
+    two_wide_sockets(host, 192);
+    host.add("uncore_imc", 12, {"", "0,192"});
+    mt::options options;
+    options.access = mt::access_mode::perf;
+    const auto in_use = static_cast<rlim_t>(fake::kernel::open_descriptors());
+    const bool enough = GENERATE(true, false);
+    const descriptor_limit limit{enough ? 1024 : in_use + 50};
+    const int before = free_descriptors();
+    const mt::counter_set<> counters{options};
+    const mt::traffic t = mt::measure(counters, [&] { tick(host); });
+    CHECK(before - free_descriptors() == (enough ? 2 * 12 * 4 : 0));
+    if (enough) {
+        CHECK(t.bytes_total() == 2 * 12 * 4 * 64);
+    } else {
+        CHECK_FALSE(counters);
+        CHECK_THAT(t.why(), mentions("EMFILE") && mentions("limit of " + std::to_string(in_use + 50)) &&
+                                mentions("ulimit -n") && !mentions("paranoid"));
+    }
+}
+
 TEST_CASE("opening reads topology per socket, not per CPU") {
     const auto files_opened = [](int cpus) {
         fake::skylake host;
@@ -276,8 +480,11 @@ TEST_CASE("opening reads topology per socket, not per CPU") {
 }
 
 TEST_CASE("a Broadwell-EP run from the field, with channels that do not exist") {
-    fake::skylake host;
+    fake::kernel host;
     host.intel(0x4f);
+    // Its CPUs alternate between the sockets.
+    host.packages({{0, 0, 0}, {1, 1, 1}, {0, 2, 2}, {1, 3, 3}});
+    host.add("uncore_imc", 6, {"", "0-1"});
     const mt::counter_set<mt::imc> counters;
     for (fake::event* each : host.open_events()) each->count = each->pmu == "uncore_imc_5" ? ~std::uint64_t{0} : 0;
     const mt::traffic t = mt::measure(counters, [&] {
@@ -286,8 +493,10 @@ TEST_CASE("a Broadwell-EP run from the field, with channels that do not exist") 
                                            {72445654, 76506209, 58149089},
                                            {72516984, 76559447, 56858387}};
         for (int channel = 0; channel < 4; ++channel) {
-            host.move(0, channel, lines[channel][0], lines[channel][1]);
-            host.move(1, channel, lines[channel][2], 0);
+            const std::string pmu = "uncore_imc_" + std::to_string(channel);
+            host.count(pmu, 0, 0x0304, lines[channel][0]);
+            host.count(pmu, 0, 0x0c04, lines[channel][1]);
+            host.count(pmu, 1, 0x0304, lines[channel][2]);
         }
     });
     CHECK(t.only_socket(0).bytes_read() == 18'747'278'592);

@@ -98,7 +98,7 @@ std::vector<chip> chips() {
                                {"ddrc_pm_9", 26},
                                {"eddrtq_pm_rd_beat_filt0", 0x549},
                                {"eddrtq_pm_wr_beat_filt", 0x249}});
-    const fake::text_by_name imx9_format = {{"event", "config:0-7,16-23"}};
+    const fake::text_by_name imx9_format = {{"event", "config:0-7,16-23"}, {"counter", "config:8-15"}};
     return {
         {{"nvidia_scf_pmu_0"}, grace_events, {reads(0x1a5, 32), writes(0x1db, 1)}},
         {{"nvidia_ucf_pmu_0"},
@@ -144,9 +144,9 @@ std::vector<chip> chips() {
          aliases({{"memory-read-count", 0x40}, {"memory-write-count", 0x50}, {"memory-pwrite-count", 0x60}}),
          {reads(0x40), writes(0x50), writes(0x60)},
          estimated},
-        {{"imx8_ddr0"}, imx8, {reads(0x2a, 16), writes(0x2b, 16)}, measured, imx8_format, "i.MX8MQ"},
-        {{"imx8_ddr0"}, imx8, {reads(0x2a, 16), writes(0x2b, 16)}, measured, imx8_format, "i.MX8MM"},
-        {{"imx8_ddr0"}, imx8, {reads(0x2a, 8), writes(0x2b, 8)}, measured, imx8_format, "i.MX8MN"},
+        {{"imx8_ddr0"}, imx8, {reads(0x2a, 16), writes(0x2b, 16)}, estimated, imx8_format, "i.MX8MQ"},
+        {{"imx8_ddr0"}, imx8, {reads(0x2a, 16), writes(0x2b, 16)}, estimated, imx8_format, "i.MX8MM"},
+        {{"imx8_ddr0"}, imx8, {reads(0x2a, 8), writes(0x2b, 8)}, estimated, imx8_format, "i.MX8MN"},
         {{"imx8_ddr0"},
          imx8,
          {reads(0x41, 1, 0xffff0000), writes(0x42, 1, 0xffff0000)},
@@ -155,8 +155,8 @@ std::vector<chip> chips() {
          "i.MX8MP"},
         {{"imx9_ddr0"},
          imx9,
-         {reads(15, 16), writes(18, 32), writes(22, 32), writes(24, 32), writes(26, 32), writes(17, -32),
-          writes(19, -32), writes(23, -32), writes(25, -32)},
+         {reads(0x10f, 16), writes(0x212, 32), writes(0x316, 32), writes(0x418, 32), writes(0x51a, 32),
+          writes(0x611, -32), writes(0x713, -32), writes(0x817, -32), writes(0x919, -32)},
          measured,
          imx9_format,
          "imx93"},
@@ -190,6 +190,47 @@ TEST_CASE("every Arm system PMU, from sysfs to bytes") {
     std::vector<std::string> names;
     for (const mt::channel& shown : t.channels()) names.push_back(shown.name);
     CHECK(names == each.pmus);
+}
+
+TEST_CASE("Arm controllers count the DRAM commands that their drivers publish") {
+    using counts = std::array<std::uint64_t, 3>;
+    const auto [name, codes, expected] = GENERATE(table<std::string, std::map<std::string, int>, counts>({
+        {"hisi_sccl1_ddrc0", {{"flux_rd", 1}, {"flux_wr", 0}, {"pre_cmd", 4}, {"act_cmd", 5}}, {5, 4, 0}},
+        {"ampere_mcu_pmu_0", {{"rd_rda_sent", 0xf}, {"wr_wra_sent", 0x10}, {"act_sent", 0xd}}, {0xd, 0, 0}},
+        {"arm_dmc620_0",
+         {{"clkdiv2_rdwr", 0x12}, {"clkdiv2_activate", 0x11}, {"clkdiv2_refresh", 0x13}},
+         {0x11, 0, 0x13}},
+    }));
+    arm host;
+    host.add({name, "0", plain_format, aliases(codes), 8, name != "arm_dmc620_0"});
+    mt::options options;
+    options.events = {mt::event::activate, mt::event::precharge, mt::event::refresh};
+    const mt::traffic t = mt::measure(mt::counter_set<>{options}, [&] {
+        for (fake::event* each : host.open_events()) each->count += each->attributes.config;
+    });
+    CHECK(counts{t.count(mt::event::activate).value_or(0), t.count(mt::event::precharge).value_or(0),
+                 t.count(mt::event::refresh).value_or(0)} == expected);
+}
+
+TEST_CASE("on Yitian, where opening an event resets the others, a later set opens none") {
+    arm host;
+    host.add({"ali_drw_21000", "0", plain_format, aliases({{"hif_rd", 2}, {"hif_wr", 1}, {"hif_rmw", 3}}), 16, false});
+    const mt::counter_set<> first;
+    mt::options options;
+    options.events = {mt::event::activate};
+    CHECK(mt::counter_set<>{options});
+    CHECK(host.calls[SYS_perf_event_open] == 3);
+    CHECK(host.open_events().size() == 3);
+}
+
+TEST_CASE("a difference that dips below 0 in a tiny region is 0") {
+    arm host;
+    host.add_core(0x46001);
+    const mt::traffic t = mt::measure(mt::counter_set<>{}, [&] {
+        host.count("armv8_pmuv3_0", -1, 0x17, 2);
+        host.count("armv8_pmuv3_0", -1, 0x325, 3);
+    });
+    CHECK(t.bytes_read() == 0);
 }
 
 TEST_CASE("a mesh goes before the DMC-620, and leaves out the traffic between sockets") {
@@ -226,6 +267,7 @@ TEST_CASE("Grace shows the GPU's memory where there is one, and a program need n
         host, on({{"nvidia_scf_pmu_0", 0}}, {reads(0x1a5, 32), writes(0x1db, 1), reads(0x16d, 32), writes(0x1a0, 1)}));
     CHECK(t.only(mt::tier::dram).quality() == mt::quality::measured);
     CHECK(t.only(mt::tier::hbm).quality() == mt::quality::estimated);
+    CHECK_THAT(t.why(), mentions("not the GPU's"));
     CHECK(mt::measure(mt::counter_set<>{}, [&] { host.count("nvidia_scf_pmu_0", 0, 0x1a5, 2); }).bytes_read() == 64);
 }
 
@@ -240,6 +282,21 @@ TEST_CASE("Tegra410 tells CXL memory apart") {
         host, on({{"nvidia_ucf_pmu_0", 0}},
                  {reads(0x123, 1, 0x100), writes(0x124, 1, 0x100), reads(0x123, 1, 0x400), writes(0x124, 1, 0x400)}));
     CHECK(t.only(mt::tier::cxl).bytes_read() == 1003);
+}
+
+TEST_CASE("Tegra410 tells the GPU's memory apart") {
+    arm host;
+    host.add({"nvidia_ucf_pmu_0",
+              "0",
+              {{"event", "config:0-31"}, {"dst_loc_cmem", "config1:8"}, {"dst_loc_gmem", "config1:9"}},
+              aliases({{"mem_bytes_rd", 0x123}, {"mem_bytes_wr", 0x124}})});
+    add_cpuless_node(host);
+    host.file("/proc/driver/nvidia/gpus/0009:01:00.0/numa_status", "Node: 9");
+    const mt::traffic t = check_counters(
+        host, on({{"nvidia_ucf_pmu_0", 0}},
+                 {reads(0x123, 1, 0x100), writes(0x124, 1, 0x100), reads(0x123, 1, 0x200), writes(0x124, 1, 0x200)}));
+    CHECK(t.only(mt::tier::hbm).bytes_read() == 1003);
+    CHECK(t.quality() == mt::quality::measured);
 }
 
 TEST_CASE("Arm PMUs that do not measure memory") {
@@ -270,27 +327,27 @@ TEST_CASE("firmware tells an Arm virtual machine") {
 
 TEST_CASE("every kind of Arm core, asked for and by default") {
     enum taken { nothing, only_reads, everything };
-    const auto [core, expected, by_default] = GENERATE(table<std::uint32_t, std::vector<counter>, taken>({
-        {0x41d03, {reads(0x17), writes(0x18)}, everything},
-        {0x41d08, {reads(0x17), writes(0x18)}, everything},
-        {0x41d05, {reads(0x2a), writes(0x61, 32)}, nothing},
-        {0x41d0b, {reads(0x2a), writes(0x61, 32)}, nothing},
-        {0x41d47, {reads(0x2a), writes(0x61, 32)}, only_reads},
-        {0x41d80, {reads(0x37), writes(0x61, 32)}, only_reads},
-        {0x41d0c, {reads(0x37), writes(0x61, 32)}, only_reads},
-        {0x41d40, {reads(0x37), writes(0x61, 32)}, nothing},
-        {0x41d4f, {reads(0x37), writes(0x61, 32)}, only_reads},
-        {0x41fff, {reads(0x37), writes(0x61, 32)}, nothing},
-        {0xc0ac3, {reads(0x17), writes(0x18)}, nothing},
-        {0x46001, {reads(0x17, 256), writes(0x18, 256), reads(0x325, -256), reads(0x326, -256)}, everything},
+    const auto [cores, expected, by_default] = GENERATE(table<std::vector<std::uint32_t>, std::vector<counter>, taken>({
+        {{0x41d03, 0x41d07, 0x41d08, 0x41d09}, {reads(0x17), writes(0x18)}, everything},
+        {{0x41d05, 0x41d0b, 0x41d41}, {reads(0x2a), writes(0x61, 32)}, nothing},
+        {{0x41d0a, 0x41d0d, 0x41d44, 0x41d47, 0x41d48, 0x41d4d, 0x41d4e, 0x41d81, 0x41d82},
+         {reads(0x2a), writes(0x61, 32)},
+         only_reads},
+        {{0x41d46, 0x41d80, 0x41d0c, 0x41d49, 0x41d4f, 0x41d84, 0x41d8e}, {reads(0x37), writes(0x61, 32)}, only_reads},
+        {{0x41d40, 0x41fff}, {reads(0x37), writes(0x61, 32)}, nothing},
+        {{0xc0ac3, 0xc0ac4}, {reads(0x17), writes(0x18)}, nothing},
+        {{0x46001}, {reads(0x17, 256), writes(0x18, 256), reads(0x325, -256), reads(0x326, -256)}, everything},
     }));
-    CAPTURE(core);
     arm host;
-    host.add_core(core);
+    host.add_core(cores[0]);
     const auto all = on({{"armv8_pmuv3_0", -1}}, expected);
-    CHECK(check_counters(host, all, from("arm_core")).quality() == mt::quality::estimated);
-    if (by_default == nothing) CHECK_THAT(refusal(), mentions("MEMTRAFFIC_SOURCE=arm_core takes"));
-    if (by_default != nothing) check_counters(host, by_default == everything ? all : std::vector{all[0]});
+    for (const std::uint32_t core : cores) {
+        CAPTURE(core);
+        for (const int cpu : {0, 1}) host.identify(cpu, core);
+        CHECK(check_counters(host, all, from("arm_core")).quality() == mt::quality::estimated);
+        if (by_default == nothing) CHECK_THAT(refusal(), mentions("MEMTRAFFIC_SOURCE=arm_core takes"));
+        if (by_default != nothing) check_counters(host, by_default == everything ? all : std::vector{all[0]});
+    }
 }
 
 TEST_CASE("an Arm core gives no figure that it cannot count") {

@@ -53,7 +53,8 @@ counter on_core(std::uint64_t config, std::uint64_t response = 0, bool writes = 
 }  // namespace
 
 TEST_CASE("Zen 4 and 5 sum their real channels, whatever the NUMA nodes, and leave the fabric alone") {
-    const auto [family, model] = GENERATE(table<unsigned, unsigned>({{0x19, 0x11}, {0x19, 0xa0}, {0x1a, 0x02}}));
+    const auto [family, model] = GENERATE(table<unsigned, unsigned>(
+        {{0x19, 0x11}, {0x19, 0x18}, {0x19, 0x61}, {0x19, 0xa0}, {0x1a, 0x02}, {0x1a, 0x08}, {0x1a, 0x44}}));
     epyc host{family, model};
     const char* nodes = GENERATE("0-1", "0-7");
     host.file("/sys/devices/system/node/has_cpu", nodes);
@@ -106,7 +107,9 @@ TEST_CASE("a socket without a PMU empties the totals") {
 }
 
 TEST_CASE("a laptop's UMC is an estimate, and its fabric no fallback") {
-    epyc host{0x19, 0x74, 1};
+    const auto [family, model] =
+        GENERATE(table<unsigned, unsigned>({{0x19, 0x74}, {0x1a, 0x24}, {0x1a, 0x70}, {0x1a, 0xd0}}));
+    epyc host{family, model, 1};
     host.add({"amd_df", "0", new_fabric});
     CHECK_THAT(refusal(from("amd")), mentions("channels are unknown"));
     host.add_controllers(2, 0);
@@ -127,6 +130,15 @@ TEST_CASE("the fabric counts every channel and both requesters, once for each so
     const std::vector<counter> expected = fabric_counters({0, 4}, 12, 0xf00fe1f, 0xf00ff1f);
     CHECK(expected[22].config[0] == 0x20f00fedf);
     CHECK(check_counters(host, expected).quality() == mt::quality::estimated);
+}
+
+TEST_CASE("a desktop Zen 4 or 5 without amd_umc counts two channels of the fabric, which need not take turns") {
+    const auto [family, model] = GENERATE(table<unsigned, unsigned>({{0x19, 0x61}, {0x1a, 0x44}}));
+    epyc host{family, model, 1};
+    host.add({"amd_df", "0", new_fabric});
+    const mt::traffic t = check_counters(host, fabric_counters({0}, 2, 0xf00fe1f, 0xf00ff1f));
+    CHECK(t.quality() == mt::quality::estimated);
+    CHECK_THAT(t.why(), mentions("only fabric channels 0 and 1 is unconfirmed"));
 }
 
 TEST_CASE("Zen 2 and 3") {
@@ -230,12 +242,15 @@ TEST_CASE("Intel's cores") {
         {0x3e, 1, {on_core(0x01b7, 0x3fffc203f7)}},
         {0x3f, 2, {on_core(0x01b7, 0x6004007f7), on_core(0x01b7, 0x63f8007f7)}},
         {0x4f, 2, {on_core(0x01b7, 0x6040007f7), on_core(0x01b7, 0x63bc007f7)}},
+        {0x56, 1, {on_core(0x01b7, 0x3fbfc007f7)}},
         {0x55, 2, {on_core(0x01b7, 0x6040007f7), on_core(0x01b7, 0x63b8007f7)}},
         {0x55, 1, {on_core(0x01b7, 0x3fbc0007f7)}},
         {0x6a, 2, {on_core(0x01b7, 0x73c000477), estimate}},
         {0x8f, 2, {on_core(0x012a, 0x73c004477), new_estimate}},
         {0xad, 2, {on_core(0x012a, 0x73c004477), new_estimate}},
+        {0xcf, 2, {on_core(0x012a, 0x73c004477), new_estimate}},
         {0xaf, 1, {on_core(0x412e)}},
+        {0xdd, 1, {on_core(0x412e)}},
         {0x2a, 1, {on_core(0x01b7, 0x3004003f7)}},
         {0x3c, 1, {on_core(0x01b7, 0x1004007f7)}},
         {0x3d, 1, {on_core(0x01b7, 0x3f84000091)}},
@@ -248,6 +263,25 @@ TEST_CASE("Intel's cores") {
     if (sockets == 2) host.packages({{0, 0, 0}, {1, 1, 1}});
     host.add({"cpu", "", intel_core});
     CHECK(check_counters(host, expected).quality() == mt::quality::estimated);
+}
+
+TEST_CASE("a Xeon's cores count the reads of HBM and persistent memory too") {
+    fake::kernel host;
+    host.add({"cpu", "", intel_core});
+    std::uint64_t config = 0x012a;
+    std::uint64_t response = 0x73c004477 | 0x703c04477;
+    SECTION("Xeon Max") {
+        host.file("/proc/cpuinfo",
+                  "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 143\nmodel name\t: Intel(R) Xeon(R) CPU Max "
+                  "9480\n");
+    }
+    SECTION("Ice Lake-SP") {
+        host.intel(0x6a);
+        host.file("/sys/bus/nd/devices/nmem0/state", "active");
+        config = 0x01b7, response = 0x73fc00477;
+    }
+    CHECK_THAT(check_counters(host, {on_core(config, response), on_core(config, 0xfbff80822, true)}).why(),
+               mentions("counted as DRAM"));
 }
 
 TEST_CASE("a hybrid CPU counts on both core types, and a guest without the response registers") {

@@ -227,12 +227,14 @@ TEST_CASE("a device's PMU opens once, on its own socket, with data events only")
 
 TEST_CASE("AMD's fabric") {
     fake::two_sockets host;
-    host.add({"amd_df", "0,2", fake::fabric_format, {}, 16});
+    // Early 6.10 kernels list a socket's one fabric for each core complex.
+    host.add({"amd_df", GENERATE("0,2", "0-3"), fake::fabric_format, {}, 16});
     SECTION("on Turin") {
         host.x86("AuthenticAMD", 0x1a, 0x02);
         const mt::counter_set<mt::cxl> counters;
         CHECK(host.configs("amd_df") == configs{0x30f00fe1f, 0x30f00fe5f, 0x30f00fe9f, 0x30f00fedf, 0x30c00fd1f,
                                                 0x30c00fd5f, 0x30c00fd9f, 0x30c00fddf});
+        CHECK(host.open_events().size() == 16);
         const mt::traffic t = mt::measure(counters, [&] {
             host.count("amd_df", 2, 0x30f00fe9f, 2);
             host.count("amd_df", 2, 0x30c00fd9f, 1);

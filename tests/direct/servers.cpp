@@ -33,7 +33,8 @@ TEST_CASE("up to Broadwell, a bus belongs to the UBOX above it, and channels go 
         unsigned model, ubox, first, last;
     };
     const row cpu = GENERATE(row{0x2d, 0x3ce0, 0x3cb0, 0x3cb5}, row{0x3e, 0x0e1e, 0x0eb4, 0x0eb0},
-                             row{0x3f, 0x2f1e, 0x2fb0, 0x2fd5}, row{0x4f, 0x6f1e, 0x6fb0, 0x6fd0});
+                             row{0x3f, 0x2f1e, 0x2fb0, 0x2fd5}, row{0x4f, 0x6f1e, 0x6fb0, 0x6fd0},
+                             row{0x56, 0x6f1e, 0x6fb0, 0x6fb1});
     fake::hardware host{cpu.model, 0, 2};
     host.ubox("0000:7f:10.5", cpu.ubox, 4, 077777742);
     host.ubox("0000:ff:10.5", cpu.ubox, 2, 077777742);
@@ -78,7 +79,7 @@ TEST_CASE("on Skylake, a bus belongs to the UBOX below it in its domain") {
 }
 
 TEST_CASE("Knights Landing has its own offsets, and MCDRAM") {
-    fake::hardware host{0x57};
+    fake::hardware host{GENERATE(0x57U, 0x85U)};
     host.file("/proc/meminfo", "MemTotal: 100000000 kB");
     host.units.push_back({host.function("0000:fe:09.3", 0x7843), 0xb30, 0xb20, 0xb00, fake::enable_bit});
     host.units.push_back({host.function("0000:fe:1f.2", 0x7835), 0xa30, 0xa20, 0xa00, fake::enable_bit});
@@ -90,9 +91,14 @@ TEST_CASE("Knights Landing has its own offsets, and MCDRAM") {
     CHECK(t.only(mt::tier::hbm).bytes_total() == 70 * 64U);
 }
 
-TEST_CASE("Ice Lake's channels lie beyond 32 bits, two to a controller") {
-    fake::hardware host{0x6a};
-    host.ubox("0000:7e:00.0", 0x3450, 0);
+TEST_CASE("Ice Lake's channels lie beyond 32 bits, two to a controller unless it is the D") {
+    const auto [model, ubox, expected] = GENERATE(table<unsigned, unsigned, std::string>({
+        {0x6a, 0x3450, "0.0=64 0.1=128 0.2=256 0.3=320 "},
+        {0x6c, 0x3450, "0.0=64 0.1=128 0.2=192 0.3=256 0.4=320 0.5=384 "},
+        {0x86, 0x3460, "0.0=64 0.1=128 "},  // Snow Ridge has one controller.
+    }));
+    fake::hardware host{model};
+    host.ubox("0000:7e:00.0", ubox, 0);
     const fake::place locator = host.function("0000:7e:00.1", 0x3451);
     locator.set(0xd0, 0xe000'2000U);
     for (const unsigned controller : {0U, 3U}) {
@@ -102,7 +108,7 @@ TEST_CASE("Ice Lake's channels lie beyond 32 bits, two to a controller") {
             host.units.push_back({host.memory(address), 0, 0x40, 8, fake::enable_bit});
         }
     }
-    CHECK(survey(host, 0x0f04, 0x3004) == "0.0=64 0.1=128 0.2=256 0.3=320 ");
+    CHECK(survey(host, 0x0f04, 0x3004) == expected);
 }
 
 TEST_CASE("discovered channels are ordered by id, and HBM counts 32 bytes") {

@@ -58,7 +58,7 @@ MEMTRAFFIC_COLD inline std::string explain_wrong_cpu(machine& host, std::string_
                    host.cpu().virtualised ? virtual_machine_advice : ""});
 }
 
-/// Why a PMU that `module` should provide is missing.
+/// Why a PMU that `module` should provide is missing. The module is empty if none is known.
 MEMTRAFFIC_COLD inline std::string explain_missing_pmu(machine& host, std::string_view pmu_name,
                                                        std::string_view module) {
     if (!os::has_perf) return explain_wrong_system();
@@ -68,6 +68,10 @@ MEMTRAFFIC_COLD inline std::string explain_missing_pmu(machine& host, std::strin
         return concat({missing, "/sys/bus/event_source/devices is empty or hidden; ",
                        in_container() ? "start this container with the host's /sys"
                                       : "mount sysfs, or use a kernel built with CONFIG_PERF_EVENTS"});
+    }
+    if (module.empty()) {
+        return concat({missing, "none is known for ", describe(host.cpu()),
+                       "; name its events in MEMTRAFFIC_CUSTOM, or ", simulation_advice});
     }
     bool loaded = false;
     const std::string_view prefix = pmu_name.substr(0, pmu_name.find('_'));

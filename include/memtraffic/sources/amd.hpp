@@ -25,9 +25,7 @@ MEMTRAFFIC_COLD inline bool offer_amd_controllers(selection& out, const amd_mode
         family.grade = quality::estimated;
         proposed.add_note("amd: 64 bytes per transfer is unconfirmed with this CPU's memory; check() tests that");
     }
-    if (!add_controllers(out, proposed, family)) return false;
-    add_missing_sockets(out, proposed);
-    return out.offer(std::move(proposed));
+    return offer_controllers(out, family, std::move(proposed));
 }
 
 /// Zen 1 has a fabric on each die, and some kernels list only one for each socket.
@@ -37,17 +35,6 @@ MEMTRAFFIC_COLD inline bool covers_every_die(machine& host, const pmu& fabric) {
         covered += host.numbers(concat({"/sys/devices/system/cpu/cpu", cpu, "/topology/die_cpus_list"})).size();
     }
     return covered == 0 || covered >= host.online_cpus().size();
-}
-
-/// From Zen 2 on a socket has one fabric, which early 6.10 kernels list once for each core complex.
-MEMTRAFFIC_COLD inline sequence<int> one_cpu_per_socket(machine& host, const sequence<int>& cpus) {
-    sequence<int> kept;
-    std::uint64_t seen = 0;
-    for (const int cpu : cpus) {
-        const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(host.socket_of(cpu));
-        if ((std::exchange(seen, seen | bit) & bit) == 0) kept.push_back(cpu);
-    }
-    return kept;
 }
 
 /// Channel n is the event `first_code + 0x40 n`.

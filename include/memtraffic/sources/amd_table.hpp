@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "../machine/machine.hpp"
 
@@ -40,7 +41,7 @@ inline constexpr amd_model amd_models[] = {
     {0x1a, 0x20, 0x2f, 5, 0, amd_model::l2_fills | amd_model::low_power},
     {0x1a, 0x40, 0x4f, 5, 2, amd_model::l2_fills},  // Ryzen
     {0x1a, 0x60, 0x7f, 5, 0, amd_model::l2_fills | amd_model::low_power},
-    {0x1a, 0xd0, 0xd7, 5, 0, amd_model::l2_fills},
+    {0x1a, 0xd0, 0xd7, 5, 0, amd_model::l2_fills | amd_model::low_power},
 };
 
 inline const amd_model* find_amd_model(const cpu_identity& cpu) noexcept {
@@ -50,6 +51,17 @@ inline const amd_model* find_amd_model(const cpu_identity& cpu) noexcept {
         }
     }
     return nullptr;
+}
+
+/// From Zen 2 on a socket has one fabric, which early 6.10 kernels list once for each core complex.
+MEMTRAFFIC_COLD inline sequence<int> one_cpu_per_socket(machine& host, const sequence<int>& cpus) {
+    sequence<int> kept;
+    std::uint64_t seen = 0;
+    for (const int cpu : cpus) {
+        const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(host.socket_of(cpu));
+        if ((std::exchange(seen, seen | bit) & bit) == 0) kept.push_back(cpu);
+    }
+    return kept;
 }
 
 }  // namespace memtraffic::detail

@@ -86,6 +86,7 @@ MEMTRAFFIC_COLD inline bool offer_arm_row(selection& out, const arm_system_row& 
         each.confirmed = true;
         if (each.weight == 1) continue;
         each.quality = quality::estimated;
+        proposed.add_note("arm_system: only the CPUs' accesses are counted, not the GPU's");
         proposed.add_note("arm_system: 32 bytes a read of GPU memory is unconfirmed", bit_of(tier::hbm));
     }
     if (family.sockets[0] >= 0) add_missing_sockets(out, proposed);

@@ -29,6 +29,8 @@ struct arm_system_row {
 namespace arm_rows {
 
 inline constexpr const char* unit_unknown = "64 bytes a count is unconfirmed for this controller; check() tests that";
+inline constexpr const char* full_bus =
+    "the unit holds only if the board uses the chip's whole memory bus; check() tests that";
 
 inline constexpr arm_system_row all[] = {
     // An access to the other socket shows on both, so only each socket's own memory is counted.
@@ -111,22 +113,38 @@ inline constexpr arm_system_row all[] = {
      arm_system_row::plain,
      unit_unknown},
 
-    {"imx8_ddr#", "i.MX8MQ", {{"read-cycles", reads, 16}, {"write-cycles", writes, 16}}},
-    {"imx8_ddr#", "i.MX8MM", {{"read-cycles", reads, 16}, {"write-cycles", writes, 16}}},
-    {"imx8_ddr#", "i.MX8MN", {{"read-cycles", reads, 8}, {"write-cycles", writes, 8}}},
+    {"imx8_ddr#",
+     "i.MX8MQ",
+     {{"read-cycles", reads, 16}, {"write-cycles", writes, 16}},
+     1,
+     arm_system_row::plain,
+     full_bus},
+    {"imx8_ddr#",
+     "i.MX8MM",
+     {{"read-cycles", reads, 16}, {"write-cycles", writes, 16}},
+     1,
+     arm_system_row::plain,
+     full_bus},
+    {"imx8_ddr#",
+     "i.MX8MN",
+     {{"read-cycles", reads, 8}, {"write-cycles", writes, 8}},
+     1,
+     arm_system_row::plain,
+     full_bus},
     // The mask that lets everything through is all ones here, and 0 on the i.MX95.
     {"imx8_ddr#", "i.MX8MP", {{"axid-read,axi_mask=0xffff", reads, 1}, {"axid-write,axi_mask=0xffff", writes, 1}}},
+    // Early drivers put an event that names no counter on the cycle counter. Later ones ignore the field.
     {"imx9_ddr#",
      "imx93",
-     {{"ddrc_pm_0", reads, 16},
-      {"ddrc_pm_3", writes, 32},
-      {"ddrc_pm_5", writes, 32},
-      {"ddrc_pm_7", writes, 32},
-      {"ddrc_pm_9", writes, 32},
-      {"ddrc_pm_2", writes, -32},
-      {"ddrc_pm_4", writes, -32},
-      {"ddrc_pm_6", writes, -32},
-      {"ddrc_pm_8", writes, -32}}},
+     {{"ddrc_pm_0,counter=1", reads, 16},
+      {"ddrc_pm_3,counter=2", writes, 32},
+      {"ddrc_pm_5,counter=3", writes, 32},
+      {"ddrc_pm_7,counter=4", writes, 32},
+      {"ddrc_pm_9,counter=5", writes, 32},
+      {"ddrc_pm_2,counter=6", writes, -32},
+      {"ddrc_pm_4,counter=7", writes, -32},
+      {"ddrc_pm_6,counter=8", writes, -32},
+      {"ddrc_pm_8,counter=9", writes, -32}}},
     {"imx9_ddr#", "imx95", {{"eddrtq_pm_rd_beat_filt0", reads, 32}, {"eddrtq_pm_wr_beat_filt", writes, 32}}},
     {"rockchip_ddr", nullptr, {{"read-bytes", reads, 1}, {"write-bytes", writes, 1}}},
     {"meson_ddr_bw", nullptr, {{"total_rw_bytes", both, 16}}},  // Amlogic G12

@@ -115,22 +115,26 @@ MEMTRAFFIC_COLD inline bool add_controllers(selection& out, plan& proposed, cons
     return true;
 }
 
-/// A socket that had no CPU online when the driver loaded has no PMU, so the totals would lack its traffic.
+/// A socket has no PMU if it had no CPU online when the driver loaded, or if firmware hides its units. The totals would
+/// lack its traffic.
 MEMTRAFFIC_COLD inline void add_missing_sockets(selection& out, plan& proposed) {
     for (int socket = 0; socket < out.host.socket_count(); ++socket) {
         bool counted = false;
         for (const channel_plan& each : proposed.channels) counted = counted || each.socket == socket;
         if (counted) continue;
         proposed.add_channel(tier::dram, socket, out.source(), channel_role::missing);
-        proposed.add_note(concat({out.source(), ": totals are empty because socket ", socket,
-                                  " has no PMU; reload the driver, or use only_socket()"}));
+        proposed.add_note(
+            concat({out.source(), ": totals are empty because socket ", socket,
+                    " has no PMU; reload the driver, enable its uncore in the firmware, or use only_socket()"}));
     }
 }
 
 /// Offers a plan that is this one family.
 MEMTRAFFIC_COLD inline bool offer_controllers(selection& out, const controller_family& family,
                                               plan proposed = perf_plan()) {
-    return !family.units.empty() && add_controllers(out, proposed, family) && out.offer(std::move(proposed));
+    if (family.units.empty() || !add_controllers(out, proposed, family)) return false;
+    add_missing_sockets(out, proposed);
+    return out.offer(std::move(proposed));
 }
 
 /// Whether the first of the units publishes an event by this name.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "../readers/perf.hpp"
+#include "amd_table.hpp"
 #include "cxl_direct.hpp"
 #include "cxl_plan.hpp"
 
@@ -24,8 +25,9 @@ MEMTRAFFIC_COLD inline std::string explain_missing_cxl_pmu(machine& host, const 
 
 /// The CPU's own counters. If there are none, `why` says why.
 MEMTRAFFIC_COLD inline cxl_counters find_host_counters(machine& host, const cxl_event& event, std::string& why) {
-    const sequence<pmu> units = find_pmus(host, event.pmu);
+    sequence<pmu> units = find_pmus(host, event.pmu);
     if (units.empty()) return why = explain_missing_cxl_pmu(host, event), cxl_counters{};
+    if (event.site == cxl_site::station) units[0].cpus = one_cpu_per_socket(host, units[0].cpus);
     for (const std::uint64_t config : event.configs) {
         if (encode(host, units[0], concat({"config=", hex{config}}), why)) continue;
         if (event.site == cxl_site::socket) why += ", which hold the CXL filter; use Linux 6.11 or later";

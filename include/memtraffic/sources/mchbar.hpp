@@ -44,6 +44,7 @@ MEMTRAFFIC_COLD inline bool offer_client_free_running(selection& out, const clie
     if ((model.traits & client::outruns_kernel_timer) != 0) proposed.sample_seconds = 2;
     if ((model.traits & client::has_short_bursts) != 0) {
         family.grade = quality::estimated;
+        family.ceiling *= 2;
         proposed.add_note(short_burst_note);
     }
     if (family.units.empty())

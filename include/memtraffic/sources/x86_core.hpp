@@ -28,6 +28,10 @@ MEMTRAFFIC_COLD inline bool offer_offcore(selection& out, bool memory_only, cons
     if (events.remote != 0 && sockets > 1 && !clustered) {
         add(events.local, reads);
         add(events.remote, reads);
+    } else if (events.other_tiers != 0 && (has_hbm(out.host) || has_persistent_memory(out.host))) {
+        // In one register, which leaves the other for bytes written.
+        add(events.memory | events.other_tiers, reads);
+        estimate.qualify(reads, {"HBM and persistent memory are counted as DRAM"});
     } else {
         add(events.memory, reads);
         if (events.local != 0 && sockets > 1) estimate.qualify(reads, x86_rows::other_sockets);

@@ -17,6 +17,7 @@ struct offcore_events {
     std::uint64_t written = 0;
     std::uint64_t cxl = 0;
     const char* misses = nullptr;
+    std::uint64_t other_tiers = 0;  ///< The bits that make `memory` take in HBM and persistent memory.
 };
 
 struct intel_core_model {
@@ -34,8 +35,8 @@ inline constexpr offcore_events ivy_bridge_ep{0xb7, 0x3fffc203f7, 0x6004003f7};
 inline constexpr offcore_events haswell_ep{0xb7, 0x3fbfc007f7, 0x6004007f7, 0x63f8007f7};
 inline constexpr offcore_events broadwell_ep{0xb7, 0x3fbfc007f7, 0x6040007f7, 0x63bc007f7};
 inline constexpr offcore_events skylake_sp{0xb7, 0x3fbc0007f7, 0x6040007f7, 0x63b8007f7};
-inline constexpr offcore_events ice_lake_sp{0xb7, 0x73c000477, 0, 0, 0xfbff80822, 0, llc_prefetch};
-inline constexpr offcore_events sapphire_rapids{0x2a, 0x73c004477, 0, 0, 0xfbff80822, 0, llc_prefetch};
+inline constexpr offcore_events ice_lake_sp{0xb7, 0x73c000477, 0, 0, 0xfbff80822, 0, llc_prefetch, 0x3c00000};
+inline constexpr offcore_events sapphire_rapids{0x2a, 0x73c004477, 0, 0, 0xfbff80822, 0, llc_prefetch, 0x3c00000};
 inline constexpr offcore_events granite_rapids{0x2a, 0x73c004477, 0, 0, 0xfbff80822, 0x703c04477, llc_prefetch};
 inline constexpr offcore_events sandy_bridge{0xb7, 0x3004003f7};
 inline constexpr offcore_events haswell{0xb7, 0x1004007f7};

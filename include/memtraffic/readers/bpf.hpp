@@ -163,12 +163,12 @@ private:
     /// count from the other. No true count is that large.
     MEMTRAFFIC_ALWAYS_INLINE static std::uint64_t copy_reply(const std::uint64_t* reply, std::size_t size, bool timed,
                                                              std::uint64_t* words) noexcept {
-        const std::uint64_t enabled = timed ? reply[1] : 0;
-        const std::uint64_t running = timed ? reply[2] : 0;
+        const std::uint64_t enabled = timed ? load_result(reply + 1) : 0;
+        const std::uint64_t running = timed ? load_result(reply + 2) : 0;
         words[enabled_word] = enabled;
         words[running_word] = running;
-        std::uint64_t bits = words[value_words] = reply[0];
-        for (std::size_t i = 1; i < size; ++i) bits |= words[value_words + i] = reply[2 + i];
+        std::uint64_t bits = words[value_words] = load_result(reply);
+        for (std::size_t i = 1; i < size; ++i) bits |= words[value_words + i] = load_result(reply + 2 + i);
         return timed ? bits | (enabled - 1) : bits;
     }
 

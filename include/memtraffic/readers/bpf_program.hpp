@@ -85,6 +85,11 @@ struct batch {
     std::atomic<std::uint64_t> read_plainly_at{0};  ///< By `os::rough_time`. Only where the program gives no times.
 };
 
+/// Results are loaded in order, since the receipt vouches only for those before it. ThreadSanitizer refuses a fence.
+inline std::uint64_t load_result(const std::uint64_t* word) noexcept {
+    return reinterpret_cast<const std::atomic<std::uint64_t>*>(word)->load(std::memory_order_acquire);
+}
+
 /// A run takes no arguments, since copying them would cost the kernel as much as reading a counter. So each
 /// batch has a program, and a run finds itself a slot: the next of a ring. A slot's first word is `being_written`, or
 /// the receipt that its last run returned.
@@ -119,8 +124,7 @@ public:
 
     /// Asked after copying the results. False if the ring came round meanwhile, or the run found its slot in use.
     static bool are_intact(const std::uint64_t* results, long receipt) noexcept {
-        std::atomic_thread_fence(std::memory_order_acquire);
-        return *static_cast<const volatile std::uint64_t*>(results - 1) == static_cast<std::uint64_t>(receipt);
+        return load_result(results - 1) == static_cast<std::uint64_t>(receipt);
     }
 
 private:

@@ -327,6 +327,17 @@ TEST_CASE("CXL memory that cannot be counted empties the totals, and leaves the 
     CHECK(t.only(mt::tier::dram).why().empty());
 }
 
+TEST_CASE("so does CXL memory that has been idle, and the reason leads to the DRAM's") {
+    fake::xeon host;
+    host.add_ports();
+    host.add_expander();
+    const mt::traffic t = mt::measure(open_with<mt::automatic>(""), [&] { host.count("uncore_imc_0", 0, 0xcf05, 1); });
+    CHECK_FALSE(t.bytes_read());
+    CHECK(t.only(mt::tier::dram).bytes_read() == 64);
+    CHECK_THAT(t.why(), mentions("only(tier::dram)"));
+    CHECK_THAT(t.only(mt::tier::cxl).why(), !mentions("only(tier::dram)"));
+}
+
 TEST_CASE("a node's socket comes from its initiators, else from the least distance") {
     fake::xeon host;
     host.add_expander("24 14 10");

@@ -89,6 +89,11 @@ MEMTRAFFIC_COLD inline std::string reasons_of(const tally& counts) {
         lines = concat({shape.source, " counts no memory of that tier or socket"});
     }
     for (quantity what = 0; what < first_event + shape.events.size(); ++what) explain_figure(counts, what, lines);
+    if (total(counts, reads).flaw == fault::silent) {
+        tally dram = counts;
+        dram.tiers &= bit_of(tier::dram);
+        if (total(dram, reads).value) add_lines(lines, "totals need every tier; only(tier::dram) has DRAM's figures");
+    }
     for (const note& each : shape.notes) {
         if ((each.tiers & counts.tiers) != 0) add_lines(lines, each.text);
     }

@@ -14,8 +14,17 @@ struct launch {
     std::uint64_t rank_on_node = 0;
 };
 
+using environment_reader = const char* (*)(const char*) noexcept;
+
+/// A program with CAP_PERFMON must know its rank too. Its caller can only make it count and report less by that.
+#if defined(__linux__)
+inline constexpr environment_reader launchers_environment = &os::untrusted_environment;
+#else
+inline constexpr environment_reader launchers_environment = &os::environment;
+#endif
+
 /// Nothing unless a launcher started several ranks.
-MEMTRAFFIC_COLD inline std::optional<launch> find_launch() noexcept {
+MEMTRAFFIC_COLD inline std::optional<launch> find_launch(environment_reader read = launchers_environment) noexcept {
     // Slurm is last: the ranks of an mpirun inside a Slurm job inherit the Slurm variables of their daemon.
     static constexpr struct {
         const char *rank_on_node, *rank, *ranks;
@@ -27,8 +36,8 @@ MEMTRAFFIC_COLD inline std::optional<launch> find_launch() noexcept {
         {"FLUX_TASK_LOCAL_ID", "FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
         {"SLURM_LOCALID", "SLURM_PROCID", "SLURM_NTASKS"},
     };
-    const auto text = [](const char* variable) {
-        const char* value = os::environment(variable);
+    const auto text = [read](const char* variable) {
+        const char* value = read(variable);
         return std::string_view{value != nullptr ? value : ""};
     };
     for (const auto& names : launchers) {

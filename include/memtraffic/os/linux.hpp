@@ -40,6 +40,10 @@ inline const char* environment(const char* variable) noexcept {
     return ::getauxval(AT_SECURE) != 0 ? nullptr : std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
 }
 
+inline const char* untrusted_environment(const char* variable) noexcept {
+    return std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+}
+
 /// Stops early once `limit` bytes have come.
 MEMTRAFFIC_COLD inline long read_file(const std::string& path, std::string& text, std::size_t limit) {
     const file source{path, O_RDONLY};

@@ -4,7 +4,8 @@
 //   name                  for messages
 //   now()                 nanoseconds on a steady clock that runs on through suspend
 //   current_cpu()         or -1
-//   environment(name)     null if unset, or if the program has more rights than its caller
+//   environment(name)     null if unset, or if the program has more rights than its caller; Linux also has
+//                         untrusted_environment(name), for what cannot misuse those rights
 //   read_file(path, text, limit), list_directory(path, names), read_link(path, target)
 //   on_fork(before, in_parent, in_child)
 //   start_thread(body)    detached, with signals blocked

@@ -6,9 +6,9 @@
 
 namespace memtraffic::detail {
 
-/// Keeps the ranks' files apart. Rank 0 has the name that was asked for.
+/// Keeps the ranks' files apart. Rank 0 has the name that was asked for, and so has a privileged program.
 MEMTRAFFIC_COLD inline std::string rank_tag() {
-    const std::uint64_t rank = find_launch().value_or(launch{}).rank;
+    const std::uint64_t rank = find_launch(&os::environment).value_or(launch{}).rank;
     return rank != 0 ? concat({".rank", rank}) : "";
 }
 

@@ -14,7 +14,8 @@ write_basic_package_version_file(memtrafficConfigVersion.cmake COMPATIBILITY Sam
 
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY src/ DESTINATION "${memtraffic_installed_sources}")
-install(DIRECTORY examples DESTINATION "${CMAKE_INSTALL_DATADIR}/memtraffic")
+install(DIRECTORY examples DESTINATION "${CMAKE_INSTALL_DATADIR}/memtraffic"
+    REGEX "(\\.gitignore|\\.o|\\.mod|/triad)$" EXCLUDE)
 install(DIRECTORY cmake/ DESTINATION "${memtraffic_installed_cmake}"
     FILES_MATCHING PATTERN "*.cmake" PATTERN install.cmake EXCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/memtrafficConfig.cmake" "${PROJECT_BINARY_DIR}/memtrafficConfigVersion.cmake"

@@ -148,7 +148,9 @@ TEST_CASE("an empty region gives 0 bytes") {
         zeros += t.bytes_total().has_value() ? 1 : 0;
     }
     CHECK(zeros >= 90);
-    check_bytes(mt::measure([] { std::this_thread::sleep_for(std::chrono::milliseconds{5}); }), 0, 0);
+    const auto sleep = [] { std::this_thread::sleep_for(std::chrono::milliseconds{5}); };
+    mt::measure(sleep);  // An emulator takes processor time to translate the first call.
+    check_bytes(mt::measure(sleep), 0, 0);
 }
 
 TEST_CASE("a region around uninstrumented code says so") {

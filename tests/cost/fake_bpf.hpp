@@ -57,6 +57,8 @@ public:
     std::function<void()> after_run;
 
 private:
+    static constexpr int load_wide = BPF_LD | BPF_DW;
+
     struct object {
         std::uint32_t type = 0;
         std::map<std::uint64_t, event*> events;
@@ -102,7 +104,7 @@ private:
             for (const bpf_insn& each : made.code) {
                 const bool calls_helper = each.code == (BPF_JMP | BPF_CALL);
                 if (calls_helper && each.imm == BPF_FUNC_perf_event_read_value && !gives_times_) return -EINVAL;
-                made.maps.push_back(each.code == (BPF_LD | BPF_DW | BPF_IMM) ? find(each.imm) : nullptr);
+                made.maps.push_back(each.code == load_wide ? find(each.imm) : nullptr);
             }
             return create(made);
         }
@@ -171,7 +173,7 @@ private:
                 if (during_run) std::exchange(during_run, {})();
                 break;
             case BPF_JMP | BPF_EXIT: return registers[0];
-            case BPF_DW: {
+            case load_wide: {
                 object* map = program.maps[next++];
                 target = reinterpret_cast<std::uint64_t>(step.src_reg == BPF_PSEUDO_MAP_VALUE ? map->memory : map);
                 break;

@@ -196,3 +196,11 @@ TEST_CASE("none assigns an unavailable result") {
     CHECK_THAT(t.why(), mentions("disabled"));
     CHECK_FALSE(mt::counter_set<mt::none>{});
 }
+
+TEST_CASE("a set that was moved from says so") {
+    const fake::skylake host;
+    mt::counter_set<mt::imc> first;
+    const mt::counter_set<mt::imc> second{std::move(first)};
+    CHECK(second);
+    CHECK_THAT(mt::measure(first, [] {}).why(), mentions("moved from"));  // NOLINT(bugprone-use-after-move)
+}

@@ -131,6 +131,7 @@ TEST_CASE_METHOD(fresh_profile, "a sampled region measures one call in its perio
     CHECK_THAT(step.why(), mentions("sampled"));
     CHECK(region({"right", "step", "kernel"}).inclusive.bytes_read() == 47 * 4);
     CHECK(region({"right", "step", "kernel"}).why().empty());
+    CHECK_THAT(region({"right"}).why(), mentions("exclusive bytes are estimated"));
 
     mt::reset_profile();
     MEMTRAFFIC_REGION("left");

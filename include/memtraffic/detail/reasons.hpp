@@ -79,7 +79,7 @@ MEMTRAFFIC_COLD inline void explain_figure(const tally& counts, quantity what, s
 MEMTRAFFIC_COLD inline std::string reasons_of(const tally& counts) {
     if (counts.kind == tally_kind::blank) return "nothing was measured: no marker has ended and assigned this result";
     if (counts.kind == tally_kind::disabled) return disabled_reason;
-    if (counts.kind == tally_kind::out_of_memory) return out_of_memory_reason;
+    if (counts.kind == tally_kind::out_of_memory) return no_session_reason;
     const layout& shape = *counts.shape;
     std::string lines;
     bool any_channel = false;

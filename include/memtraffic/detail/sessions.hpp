@@ -181,7 +181,7 @@ MEMTRAFFIC_API bool counts_bytes(const session* counters) noexcept {
 }
 
 MEMTRAFFIC_COLD MEMTRAFFIC_API std::string why_of(const session* counters) {
-    if (counters == nullptr) return out_of_memory_reason;
+    if (counters == nullptr) return no_session_reason;
     const layout& shape = *counters->shape;
     std::string lines;
     for (const note& each : shape.notes) add_lines(lines, each.text);

@@ -34,10 +34,11 @@ struct named_region {
     figure exclusive_read, exclusive_written, exclusive_total;
     double work = 0;  ///< Children included.
 
-    double marker_seconds = 0;  ///< What one window's two snapshots cost.
-    bool too_short = false;     ///< The mean window lasts under 20 times `marker_seconds`.
-    bool open = false;          ///< It had not ended, and counts up to the moment of the copy.
-    bool overlapped = false;    ///< It shared time and counters with a region that is not around or inside it.
+    double marker_seconds = 0;       ///< What one window's two snapshots cost.
+    bool too_short = false;          ///< The mean window lasts under 20 times `marker_seconds`.
+    bool open = false;               ///< It had not ended, and counts up to the moment of the copy.
+    bool overlapped = false;         ///< It shared time and counters with a region that is not around or inside it.
+    bool has_sampled_child = false;  ///< So its exclusive figures are estimates.
     node_spread spread;
 
     /// The reasons of `inclusive`, then those of this region, one per line.

@@ -30,6 +30,7 @@ MEMTRAFFIC_COLD inline void derive_figures(profile& data) {
                                shortest_window_in_markers * region.marker_seconds * static_cast<double>(region.windows);
         if (region.parent == named_region::no_parent) continue;
         named_region& parent = data.regions[region.parent];
+        parent.has_sampled_child = parent.has_sampled_child || region.skipped_calls != 0;
         const bool alike = parent.inclusive.scope() == whole.scope() && parent.inclusive.source() == whole.source() &&
                            (tally_of(whole).sockets & ~tally_of(parent.inclusive).sockets) == 0;
         deduct(parent.exclusive_read, alike ? read : figure{});
@@ -49,6 +50,8 @@ MEMTRAFFIC_COLD MEMTRAFFIC_API std::string named_region::why() const {
     } else if ((inclusive.bytes_total() && !exclusive_total) || (inclusive.bytes_read() && !exclusive_read)) {
         detail::add_lines(lines,
                           "no exclusive bytes: its children overlap, are sampled, lack figures or were counted apart");
+    } else if (has_sampled_child && (exclusive_total || exclusive_read)) {
+        detail::add_lines(lines, "its exclusive bytes are estimated, since a region inside it is sampled");
     }
     return lines;
 }

@@ -235,8 +235,8 @@ private:
         return concat({(view.box & registers.layout.freeze_bit()) != 0
                            ? "the unit is frozen (EBUSY):"
                            : "no counter is free (EBUSY): ask for fewer events, or",
-                       " stop the other tool (perf, PCM, LIKWID) that counts here; if it was killed, run it again to "
-                       "its end"});
+                       " stop whatever else counts here (perf, PCM, LIKWID, or a counter_set that uses perf); if a "
+                       "tool was killed, run it again to its end"});
     }
 
     unit_registry& all_;

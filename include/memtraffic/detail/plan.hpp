@@ -145,7 +145,7 @@ public:
     virtual bool open(plan& wanted, selection& context) = 0;
 
     /// Fills in the words of the plan's blocks, in order. If `socket` is not -1, it may skip those of other sockets.
-    /// Must not allocate, and may be called from several threads at once.
+    /// Must not allocate or change errno, and may be called from several threads at once.
     virtual void read(std::uint64_t* words, int socket) noexcept = 0;
 
     /// For a block of the plan whose snapshots lack times: what, if anything, kept it from counting between two

@@ -74,6 +74,7 @@ inline bool is_parents(const session& counters) noexcept {
 }
 
 MEMTRAFFIC_COLD inline void adopt_after_fork(session& counters) noexcept {
+    const os::errno_keeper keeper;
     const std::lock_guard hold{state().lock};
     if (!is_parents(counters)) return;
     for (const open_reader& part : counters.readers) part.counters->after_fork();
@@ -96,7 +97,6 @@ inline int socket_here(const session& counters) noexcept {
 
 MEMTRAFFIC_NOINLINE inline void read_each(session& counters, std::uint64_t* words, int socket) noexcept {
     if (counters.readers.empty()) return;
-    const os::errno_keeper keeper;
     if (MEMTRAFFIC_UNLIKELY(is_parents(counters))) adopt_after_fork(counters);
     for (const open_reader& part : counters.readers) part.counters->read(words + part.first_word, socket);
 }
@@ -104,7 +104,6 @@ MEMTRAFFIC_NOINLINE inline void read_each(session& counters, std::uint64_t* word
 MEMTRAFFIC_ALWAYS_INLINE void read_counters(session& counters, std::uint64_t* words, int socket) noexcept {
     if (MEMTRAFFIC_UNLIKELY(counters.readers.size() != 1 || is_parents(counters)))
         return read_each(counters, words, socket);
-    const os::errno_keeper keeper;
     const open_reader& only = counters.readers[0];
     only.counters->read(words + only.first_word, socket);
 }

@@ -102,7 +102,7 @@ struct counter_instructions {
     /// Index 0 may also mean that kernel.perf_user_access is off, while the event counts on.
     static constexpr bool trusts_idle_page = false;
 
-    static std::uint64_t counter(std::uint32_t number) noexcept {
+    MEMTRAFFIC_ALWAYS_INLINE static std::uint64_t counter(std::uint32_t number) noexcept {
         return one_of(number, std::make_integer_sequence<unsigned, last_index>{});
     }
     static std::uint64_t cycles() noexcept {
@@ -124,9 +124,12 @@ private:
         return value;
     }
     template <unsigned... Numbers>
-    static std::uint64_t one_of(std::uint32_t number, std::integer_sequence<unsigned, Numbers...> /*all*/) noexcept {
-        static constexpr std::uint64_t (*readers[])() noexcept = {&fixed<Numbers>...};
-        return readers[number]();
+    MEMTRAFFIC_ALWAYS_INLINE static std::uint64_t one_of(std::uint32_t number,
+                                                         std::integer_sequence<unsigned, Numbers...> /*all*/) noexcept {
+        // Compilers make a jump table of this. A table of functions would make its callers save registers.
+        std::uint64_t value = 0;
+        static_cast<void>(((number == Numbers && (value = fixed<Numbers>(), true)) || ...));
+        return value;
     }
 };
 

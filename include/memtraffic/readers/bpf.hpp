@@ -89,6 +89,7 @@ public:
 
     /// Fills in the words of the groups that were added.
     MEMTRAFFIC_NOINLINE void read(std::uint64_t* words, int socket) noexcept {
+        const os::errno_keeper keeper;
         for (batch *each = batches_, *const end = each + batch_count_; each != end; ++each) {
             if (socket >= 0 && each->socket >= 0 && each->socket != socket) continue;
             if (MEMTRAFFIC_UNLIKELY(!run(*each, words))) read_plainly(*each, words);

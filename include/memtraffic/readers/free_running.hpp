@@ -50,6 +50,7 @@ public:
     }
 
     void read(std::uint64_t* words, int /*socket*/) noexcept override {
+        const os::errno_keeper keeper;
         controllers_[0].counts.read(words, loader{*this, controllers_[0]});
         if (size_ > 1) read_second(words + value_words + 2);
     }

@@ -72,6 +72,7 @@ private:
     };
 
     MEMTRAFFIC_NOINLINE void read_plainly(std::uint64_t* words, int socket) noexcept {
+        const os::errno_keeper keeper;
         for (const member& each : chains_.of(socket)) each.group->read(words + each.word);
     }
 

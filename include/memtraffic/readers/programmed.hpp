@@ -167,6 +167,7 @@ private:
     /// Returns the status word. With `repairs`, it gets back a descriptor or a slot that was lost, if it can.
     MEMTRAFFIC_NOINLINE static std::uint64_t read_carefully(const group& counters, std::uint64_t* counts,
                                                             bool repairs) noexcept {
+        const os::errno_keeper keeper;
         std::uint64_t failure = counters.begin == counters.end ? faulty(fault::not_open) : 0;
         for (std::size_t i = 0; i < counters.size; ++i) counts[i] = 0;
         for (const tap *run = counters.begin, *next = run; run != counters.end; run = next) {

@@ -57,6 +57,7 @@ public:
         static thread_local times of_thread;
         static thread_local reading previous[2];
         static thread_local std::uint64_t thread_number = 0;
+        const os::errno_keeper keeper;
         if (thread_number == 0) thread_number = ++threads_seen;
 
         const simulation::totals now = simulation::read_totals(shape_, all_threads_);

@@ -78,6 +78,7 @@ class process_reader final : public task_reader {
     }
 
     void read(std::uint64_t* words, int /*socket*/) noexcept override {
+        const os::errno_keeper keeper;
         for (const member& each : members_) {
             static_cast<process_block*>(each.events)->read(words);
             words += each.words;
@@ -99,6 +100,7 @@ class thread_reader final : public task_reader {
     }
 
     MEMTRAFFIC_NOINLINE void read_from(const member* each, std::uint64_t* words) noexcept {
+        const os::errno_keeper keeper;
         for (; each != members_.end(); words += each++->words) {
             static_cast<thread_block*>(each->events)->read_fully(words);
         }

@@ -21,6 +21,7 @@ public:
     }
 
     void read(std::uint64_t* words, int /*socket*/) noexcept override {
+        const os::errno_keeper keeper;
         for (std::size_t i = 0; i < value_words + size_; ++i) words[i] = 0;
         bool done = false;
         survives([&] { done = read_(words + value_words); });

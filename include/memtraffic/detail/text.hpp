@@ -91,7 +91,8 @@ inline bool same_name(std::string_view left, std::string_view right) noexcept {
 
 /// Removes and returns, trimmed, what precedes the first of the `separators`; all of `text` if there is none.
 MEMTRAFFIC_COLD inline std::string_view take(std::string_view& text, std::string_view separators) noexcept {
-    const std::size_t end = text.find_first_of(separators);
+    // find_first_of makes a call for each letter.
+    const std::size_t end = separators.size() == 1 ? text.find(separators[0]) : text.find_first_of(separators);
     const std::string_view head = text.substr(0, end);
     text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
     return trim(head);

@@ -49,6 +49,17 @@ public:
         return std::string{trim(text)};
     }
 
+    /// For the few files that are asked for again and again. The kernel spends some 20,000 instructions on each.
+    MEMTRAFFIC_COLD std::optional<std::string> read_once(const std::string& path, std::size_t limit = longest_file) {
+        for (const known_file& each : known_files_) {
+            if (each.path == path) return each.text;
+        }
+        return known_files_.push_back({path, read(path, limit)}).text;
+    }
+
+    /// The first CPU's entry is enough; the kernel writes the rest only if it is read.
+    std::string cpuinfo() { return read_once("/proc/cpuinfo", 8192).value_or(""); }
+
     /// A file that must hold a number.
     MEMTRAFFIC_COLD std::uint64_t number(const std::string& path) {
         const auto value = parse_number(read(path).value_or(""));
@@ -84,8 +95,7 @@ public:
 #if defined(_WIN32)
         return cpu_.emplace(identify_cpu());
 #else
-        // The first CPU's entry is enough; the kernel writes the rest only if it is read.
-        const std::string text = read("/proc/cpuinfo", 8192).value_or("");
+        const std::string text = cpuinfo();
         const auto field = [&](const char* key) {
             return static_cast<unsigned>(parse_number(field_of(text, key)).value_or(0));
         };
@@ -114,7 +124,9 @@ public:
             const std::string topology = concat({"/sys/devices/system/cpu/cpu", first, "/topology/"});
             // Boards whose firmware names no package say -1.
             const std::string id_path = topology + "physical_package_id";
-            const std::uint64_t id = peek(id_path) == "-1" ? 0 : number(id_path);
+            const std::string id_text = peek(id_path);
+            const auto plain_id = parse_number(id_text);
+            const std::uint64_t id = plain_id ? *plain_id : id_text == "-1" ? 0 : number(id_path);
             int package = 0;
             while (package < found && ids[package] != id) ++package;
             if (package == most_sockets) complain(topology, "there are more than 64 sockets");
@@ -154,12 +166,18 @@ public:
 private:
     static constexpr std::size_t longest_file = 1U << 20U;
 
+    struct known_file {
+        std::string path;
+        std::optional<std::string> text;
+    };
+
     MEMTRAFFIC_COLD bool succeeded(const std::string& path, long error) {
         if (error < 0 && error != -ENOENT) complain(path, os::error_text(error));
         trouble_may_pass_ = trouble_may_pass_ || os::is_shortage(error);
         return error >= 0;
     }
 
+    sequence<known_file> known_files_;
     std::string trouble_;
     bool trouble_may_pass_ = false;
     std::optional<cpu_identity> cpu_;

@@ -70,7 +70,7 @@ MEMTRAFFIC_COLD inline bool has_cxl_capability(const std::string& function) {
 }
 
 /// How many PCI functions are CXL memory devices. A CXL 1.1 device has one even where it has no memdev.
-MEMTRAFFIC_COLD inline std::size_t count_cxl_functions(machine& host) {
+MEMTRAFFIC_COLD inline std::size_t count_cxl_functions(machine& host, std::size_t enough = ~std::size_t{0}) {
     std::size_t found = 0;
     for (const std::string& name : host.list("/sys/bus/pci/devices")) {
         const std::string function = "/sys/bus/pci/devices/" + name;
@@ -78,12 +78,13 @@ MEMTRAFFIC_COLD inline std::size_t count_cxl_functions(machine& host) {
         // Config space is slow to read, so only for the classes that FPGA designs use: memory, accelerator, none.
         const bool possible = starts_with(code, "0x05") || starts_with(code, "0x12") || starts_with(code, "0xff");
         found += starts_with(code, "0x0502") || (possible && has_cxl_capability(function)) ? 1U : 0U;
+        if (found == enough) break;
     }
     return found;
 }
 
 MEMTRAFFIC_COLD inline bool has_hbm(machine& host) {
-    bool found = contains(host.read("/proc/cpuinfo", 8192).value_or(""), "CPU Max");
+    bool found = contains(host.cpuinfo(), "CPU Max");
     const bool sapphire_rapids = host.cpu().maker == vendor::intel && host.cpu().model == 0x8f;
     for (const std::string& name : host.pmu_names()) {
         found = found || starts_with(name, "uncore_hbm") || starts_with(name, "uncore_edc_") ||
@@ -99,7 +100,7 @@ MEMTRAFFIC_COLD inline memory_kind infer_kind(machine& host, int node) {
         if (field_of(status, "Node") == concat({node})) return memory_kind::gpu;
     }
     const bool hbm = has_hbm(host);
-    if (count_cxl_functions(host) == 0) return hbm ? memory_kind::hbm : memory_kind::unknown;
+    if (count_cxl_functions(host, 1) == 0) return hbm ? memory_kind::hbm : memory_kind::unknown;
     if (!hbm) return memory_kind::cxl;
     const auto bandwidth = [](int of) {
         return parse_number(machine::peek(node_path(of, "access0/initiators/read_bandwidth"))).value_or(0);

@@ -88,15 +88,20 @@ inline bool set_field(encoding& event, format_field field, std::uint64_t value) 
     return value == 0;
 }
 
-/// The bits of a config word that some field of the PMU covers; all of them if it publishes no format.
-MEMTRAFFIC_COLD inline std::uint64_t accepted_bits(machine& host, const pmu& unit, std::size_t word) {
+/// The bits of a config word that no field of the PMU covers; none if it publishes no format.
+MEMTRAFFIC_COLD inline std::uint64_t dropped_bits(machine& host, const pmu& unit, std::size_t word,
+                                                  std::uint64_t bits) {
+    const auto cover = [&](const std::string& name) {
+        const auto field = parse_format(host.read_once(unit.path("format/") + name).value_or(""));
+        if (field && field->word == word) bits &= ~field->mask;
+    };
+    // These two are all that most events need.
+    cover("event");
+    cover("umask");
+    if (bits == 0) return 0;
     const sequence<std::string> names = host.list(unit.path("format"));
-    std::uint64_t bits = names.empty() ? ~std::uint64_t{0} : 0;
-    for (const std::string& name : names) {
-        const auto field = parse_format(host.read(unit.path("format/") + name).value_or(""));
-        if (field && field->word == word) bits |= field->mask;
-    }
-    return bits;
+    for (const std::string& name : names) cover(name);
+    return names.empty() ? 0 : bits;
 }
 
 MEMTRAFFIC_COLD inline std::string apply_term(machine& host, const pmu& unit, std::string_view key,
@@ -104,11 +109,11 @@ MEMTRAFFIC_COLD inline std::string apply_term(machine& host, const pmu& unit, st
     const auto value = parse_number(text);
     if (!value) return concat({quote(key), " needs a number, not ", quote(text)});
     if (const int word = index_of(config_names, key); word >= 0) {
-        const std::uint64_t dropped = *value & ~accepted_bits(host, unit, static_cast<std::size_t>(word));
+        const std::uint64_t dropped = dropped_bits(host, unit, static_cast<std::size_t>(word), *value);
         event.config[word] |= *value;
         return dropped == 0 ? "" : concat({"this kernel's format would drop bits ", hex{dropped}, " of ", key});
     }
-    const auto format = host.read(unit.path("format/").append(key));
+    const auto format = host.read_once(unit.path("format/").append(key));
     if (!format) return concat({"it has no field or event ", quote(key), " (ENOENT): see ", unit.path("format")});
     const auto field = parse_format(*format);
     if (!field) return concat({"its format for ", quote(key), " is not understood: ", quote(*format)});

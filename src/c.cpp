@@ -102,7 +102,7 @@ int memtraffic_get(const char* name, memtraffic_result* result) {
     return fill(result, [&](std::string& why) {
         const std::string_view wanted = mt::detail::region_name{name}.text;
         mt::named_region sum;
-        for (const mt::named_region& region : mt::read_profile().regions) {
+        for (const mt::named_region& region : mt::detail::copy_regions_named(wanted).regions) {
             if (region.name != wanted) continue;
             sum.inclusive += region.inclusive;
             sum.calls += region.calls;

@@ -68,8 +68,8 @@ public:
     }
 
     /// A file that may be absent, and that otherwise holds a list of CPUs or nodes.
-    MEMTRAFFIC_COLD sequence<int> numbers(const std::string& path) {
-        auto list = parse_list(read(path).value_or(""));
+    MEMTRAFFIC_COLD sequence<int> numbers(const std::string& path, bool once = false) {
+        auto list = parse_list((once ? read_once(path) : read(path)).value_or(""));
         if (!list) complain(path, "it is not a list of numbers");
         return list ? std::move(*list) : sequence<int>{};
     }
@@ -108,6 +108,11 @@ public:
             maker, field("cpu family"), field("model"), field("stepping"),
             maker == vendor::arm ? firmware_is_virtual() : contains(field_of(text, "flags"), "hypervisor")});
 #endif
+    }
+
+    /// The nodes that have a `cpu`, or `memory`.
+    sequence<int> nodes_with(const char* what) {
+        return numbers(concat({"/sys/devices/system/node/has_", what}), true);
     }
 
     sequence<int> online_cpus() { return numbers("/sys/devices/system/cpu/online"); }

@@ -19,9 +19,9 @@ inline bool holds(const sequence<int>& numbers, int wanted) noexcept {
 
 /// The NUMA nodes that have memory and no CPU.
 MEMTRAFFIC_COLD inline sequence<int> cpuless_nodes(machine& host) {
-    const sequence<int> with_cpus = host.numbers("/sys/devices/system/node/has_cpu");
+    const sequence<int> with_cpus = host.nodes_with("cpu");
     sequence<int> nodes;
-    for (const int node : host.numbers("/sys/devices/system/node/has_memory")) {
+    for (const int node : host.nodes_with("memory")) {
         if (!holds(with_cpus, node)) nodes.push_back(node);
     }
     return nodes;
@@ -30,7 +30,7 @@ MEMTRAFFIC_COLD inline sequence<int> cpuless_nodes(machine& host) {
 /// Whether firmware says that one memory serves as the cache of another.
 MEMTRAFFIC_COLD inline bool has_memory_side_cache(machine& host) {
     bool found = false;
-    for (const int node : host.numbers("/sys/devices/system/node/has_memory")) {
+    for (const int node : host.nodes_with("memory")) {
         found = found || !host.list(node_path(node, "memory_side_cache")).empty();
     }
     return found;

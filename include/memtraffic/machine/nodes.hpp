@@ -37,7 +37,7 @@ MEMTRAFFIC_COLD inline int socket_of_cpus(machine& host, int node) {
 
 /// The node whose CPUs are nearest, by firmware's initiators or else by distance; -1 if those span sockets.
 MEMTRAFFIC_COLD inline int nearest_cpu_node(machine& host, int node) {
-    const sequence<int> with_cpus = host.numbers("/sys/devices/system/node/has_cpu");
+    const sequence<int> with_cpus = host.nodes_with("cpu");
     const sequence<int> online = host.numbers("/sys/devices/system/node/online");
     const sequence<std::string> initiators = host.list(node_path(node, "access1/initiators"));
     const std::string distances = machine::peek(node_path(node, "distance"));
@@ -132,7 +132,7 @@ MEMTRAFFIC_COLD inline memory_kind kind_of_dax(machine& host, const std::string&
 MEMTRAFFIC_COLD inline sequence<memory_area> find_memory_areas(machine& host, bool only_special = false) {
     sequence<memory_area> areas;
     const sequence<int> cpuless = cpuless_nodes(host);
-    for (const int node : host.numbers("/sys/devices/system/node/has_memory")) {
+    for (const int node : host.nodes_with("memory")) {
         const bool plain = !holds(cpuless, node) || has_cpu_links(host, node);
         if (plain && only_special) continue;
         const int socket = socket_of_cpus(host, plain ? node : nearest_cpu_node(host, node));

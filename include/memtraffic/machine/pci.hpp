@@ -69,7 +69,7 @@ public:
     /// The socket of the function's NUMA node, or -1.
     MEMTRAFFIC_COLD int socket_by_node(std::uint64_t address) {
         // With memory interleaved across sockets, one node spans them and tells nothing.
-        const std::size_t nodes = host.numbers("/sys/devices/system/node/has_cpu").size();
+        const std::size_t nodes = host.nodes_with("cpu").size();
         if (nodes == 1 && host.socket_count() > 1) return -1;
         return socket_of_cpus(host, node_in(pci_path(address, "numa_node")));
     }

@@ -61,20 +61,25 @@ struct outcome {
     mt::traffic second;
 };
 
-/// Opens a set, measures two regions and closes it.
+/// Opens a set, measures two regions and closes it. None of that may change errno.
 outcome run(scenario& chosen) {
     outcome result;
-    in_library = true;
+    const auto enter = [] { in_library = true, errno = EDOM; };
+    const auto leave = [] {
+        in_library = false;
+        if (const int left = errno; left != EDOM) FAIL("errno became " << left);
+    };
+    enter();
     {
         const mt::counter_set<> counters{chosen.options};
         for (mt::traffic* t : {&result.first, &result.second}) {
             const mt::region marker{counters, *t};
-            in_library = false;
+            leave();
             chosen.work();
-            in_library = true;
+            enter();
         }
     }
-    in_library = false;
+    leave();
     return result;
 }
 

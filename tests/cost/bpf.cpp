@@ -9,6 +9,10 @@
 
 namespace mt = memtraffic;
 
+// The fake's hooks play another thread from inside a system call, and so take the library's locks under the fake's.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char* __tsan_default_suppressions() { return "deadlock:fake::bpf_skylake"; }
+
 namespace {
 
 mt::counter_set<mt::imc> open_with(mt::access_mode access, mt::scope scope = mt::scope::system) {

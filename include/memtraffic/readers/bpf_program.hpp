@@ -191,7 +191,7 @@ private:
     }
 
     /// Returns the number of instructions. Register 6 leads to the slot, 7 is the receipt, and 8 the array of events.
-    std::uint32_t write(os::bpf_instruction* code, const batch& work, long index, bool timed,
+    std::uint32_t write(os::bpf_instruction* code, const batch& work, std::int64_t index, bool timed,
                         int buffer) const noexcept {
         constexpr unsigned as_map = 1;
         constexpr unsigned as_map_value = 2;

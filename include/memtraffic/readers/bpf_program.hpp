@@ -170,7 +170,8 @@ private:
         std::uint32_t index = 0;
         for (batch* each = first_; error == 0 && each != end_; ++each) {
             each->seal = static_cast<long>((events_.identity * 61 + index) % 0x7fff + 1) * (ticket_mask + 1);
-            error = each->program.adopt(os::bpf_load(code, write(code, *each, index, timed, buffer.descriptor)));
+            error = each->program.adopt(
+                os::bpf_load(code, write(code, *each, static_cast<int>(index), timed, buffer.descriptor)));
             for (const batched_group* unit = each->first; error == 0 && unit != nullptr; unit = unit->next) {
                 for (std::size_t i = 0; error == 0 && i < unit->size; ++i) {
                     error = os::bpf_store_event(events_.descriptor, index++, unit->group->descriptor_for_bpf(i));
@@ -191,7 +192,7 @@ private:
     }
 
     /// Returns the number of instructions. Register 6 leads to the slot, 7 is the receipt, and 8 the array of events.
-    std::uint32_t write(os::bpf_instruction* code, const batch& work, std::int64_t index, bool timed,
+    std::uint32_t write(os::bpf_instruction* code, const batch& work, int index, bool timed,
                         int buffer) const noexcept {
         constexpr unsigned as_map = 1;
         constexpr unsigned as_map_value = 2;

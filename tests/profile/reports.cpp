@@ -54,8 +54,8 @@ mt::profile sample() {
 std::string written_as(const mt::profile& data, const std::string& extension) {
     const std::string path = "report-" + std::to_string(std::random_device{}()) + extension;
     REQUIRE(mt::report(data, "none; " + path));
-    REQUIRE(mt::report(data, path));
     std::ifstream file{path, std::ios::binary};
+    REQUIRE(file.is_open());
     std::string text{std::istreambuf_iterator<char>{file}, {}};
     file.close();
     std::remove(path.c_str());

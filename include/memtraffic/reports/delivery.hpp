@@ -38,13 +38,17 @@ MEMTRAFFIC_COLD inline const report_format* format_of(std::string_view name) noe
     return nullptr;
 }
 
+inline bool names_no_file(std::string_view item) noexcept {
+    return item.empty() || same_name(item, "stderr") || same_name(item, "none");
+}
+
 /// A path may hold blanks and semicolons, so they separate only after a whole destination.
 MEMTRAFFIC_COLD inline std::string_view take_destination(std::string_view& list) noexcept {
     list = trim(list);
     std::size_t end = 0;
     for (; end < list.size() && list[end] != ','; ++end) {
         if (!contains("; \t\r\n", list.substr(end, 1))) continue;
-        if (end == 0 || same_name(list.substr(0, end), "stderr") || format_of(list.substr(0, end)) != nullptr) break;
+        if (names_no_file(list.substr(0, end)) || format_of(list.substr(0, end)) != nullptr) break;
     }
     const std::string_view item = trim(list.substr(0, end));
     list.remove_prefix(end < list.size() ? end + 1 : end);
@@ -85,7 +89,7 @@ MEMTRAFFIC_COLD inline bool deliver(const profile& data, const delivery& to) {
         const std::string_view item = take_destination(rest);
         named = named || !item.empty();
         to_stderr = to_stderr || same_name(item, "stderr");
-        if (item.empty() || same_name(item, "stderr") || same_name(item, "none")) continue;
+        if (names_no_file(item)) continue;
         std::string reason = "there was no memory (ENOMEM) for a report file";
         survives([&] { reason = write_report_file(data, item, to); });
         if (!reason.empty()) append(failures, {"memtraffic: ", reason, "\n"});

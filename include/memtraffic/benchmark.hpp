@@ -137,8 +137,7 @@ private:
         if (all.paused_in_team && all.sum.quality() != quality::unavailable) {
             detail::explain_once(
                 "counters that threads share pause only while all of them have, so the rest of a pause is included; "
-                "put "
-                "a barrier after each pause and before each resume, or set MEMTRAFFIC_SCOPE=thread");
+                "put a barrier after each pause and before each resume, or set MEMTRAFFIC_SCOPE=thread");
         }
     }
 

@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "../config.hpp"
-
 #include "../detail/sequence.hpp"
 
 namespace memtraffic::detail {

@@ -84,16 +84,14 @@ inline long bpf_load(const bpf_instruction* code, std::uint32_t size) noexcept {
 }
 
 /// The program's 32-bit result, which must be positive.
-inline long bpf_run(int program, int cpu, const std::uint64_t* arguments, std::uint32_t bytes) noexcept {
+inline long bpf_run(int program, int cpu) noexcept {
     constexpr std::uint32_t on_cpu = 1;
     struct {
         int program, result;
-        std::uint64_t unused[4];
-        std::uint32_t context_bytes, context_bytes_out;
-        std::uint64_t context, context_out;
+        std::uint64_t unused[7];
         std::uint32_t flags;
         int cpu;
-    } attributes{program, 0, {}, bytes, 0, bpf_address(arguments), 0, on_cpu, cpu};
+    } attributes{program, 0, {}, on_cpu, cpu};
     const long error = bpf(10, attributes);
     return error < 0 ? error : attributes.result;
 }

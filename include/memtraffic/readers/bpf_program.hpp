@@ -114,7 +114,7 @@ public:
 
     /// A receipt, or -errno. The seal in it tells apart a program that has taken over the descriptor's number.
     static long run(const batch& work, int cpu) noexcept {
-        const long receipt = os::bpf_run(work.program.descriptor, cpu, nullptr, 0);
+        const long receipt = os::bpf_run(work.program.descriptor, cpu);
         return MEMTRAFFIC_LIKELY((receipt & ~ticket_mask) == work.seal) || receipt < 0 ? receipt : -EBADF;
     }
 

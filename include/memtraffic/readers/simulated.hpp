@@ -1,7 +1,6 @@
 // Reads the cache model's totals, and how much processor time went into code that does not feed it.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -95,7 +94,9 @@ private:
         // Other threads' time arrives a scheduler tick at once, and an idle OpenMP team spins for a while.
         constexpr std::uint64_t long_wait = 10'000'000;
         const std::uint64_t own = passed(&reading::thread_clock);
-        const std::uint64_t anyones = (std::min)(passed(&reading::process_clock), passed(&reading::wall_clock));
+        const std::uint64_t process = passed(&reading::process_clock);
+        const std::uint64_t wall = passed(&reading::wall_clock);
+        const std::uint64_t anyones = process < wall ? process : wall;
         return anyones > own + long_wait ? anyones : own;
     }
 
